@@ -1,0 +1,1 @@
+"""The loops in Numba. No other package imports Numba."""

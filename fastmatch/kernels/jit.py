@@ -1,0 +1,57 @@
+"""How every kernel is compiled.
+
+Kernels loop over arrays that the caller owns, so Numba's allocator is off. That removes all
+reference counting, which makes named tuples of arrays free to pass and shortens compilation. The
+price: no `np.empty`, array expression or `a[:] = b` inside a kernel. Views and `a[:] = 0` work.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+from fastmatch.kernels.cache import KernelCache
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls, and keep it on disk where a folder is writable."""
+    compiled = numba.njit(**OPTIONS)(function)
+    with suppress(RuntimeError):
+        compiled._cache = KernelCache(function)
+    return cast(Function, compiled)
+
+
+def inner(function: Function) -> Function:
+    """Compile a function that only kernels call. Python cannot call it."""
+    return cast(Function, numba.njit(**OPTIONS, no_cpython_wrapper=True)(function))
+
+
+def inline(function: Function) -> Function:
+    """As `inner`, for a small function in a hot loop, which LLVM must inline."""
+    compiled = numba.njit(**OPTIONS, no_cpython_wrapper=True, forceinline=True)(function)
+    return cast(Function, compiled)
+
+
+class _FirstCompile(event.Listener):  # type: ignore[misc]
+    def __init__(self, callback: Callable[[], object]) -> None:
+        self.pending = [callback]
+
+    def on_start(self, _: object) -> None:
+        if self.pending:
+            self.pending.pop()()
+
+    def on_end(self, _: object) -> None:
+        pass
+
+
+@contextmanager
+def on_compile(callback: Callable[[], object]) -> Iterator[None]:
+    """Within the block, call `callback` once, if a kernel has to be compiled."""
+    with event.install_listener("numba:compile", _FirstCompile(callback)):
+        yield

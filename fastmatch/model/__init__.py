@@ -1,0 +1,1 @@
+"""Problems, results and checked input: NumPy only."""

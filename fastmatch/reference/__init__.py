@@ -1,0 +1,1 @@
+"""The equations in NumPy, against which the kernels are tested."""

@@ -1,0 +1,1 @@
+"""From a Problem to arrays, to kernel calls, to a result."""
