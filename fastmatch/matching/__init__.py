@@ -1,0 +1,1 @@
+"""The everyday calls: propose placements, refine them, and judge them."""

@@ -1,0 +1,54 @@
+"""Pairs that the caller already knows."""
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmatch.model.match import Names
+
+Known: TypeAlias = Mapping[Any, Any] | Iterable[Any]
+
+
+def known_partners(
+    known: Known | None, n_template: int, n_scene: int, names: Names
+) -> NDArray[np.intp]:
+    """Return the scene row that `known` fixes for each template row, or -1.
+
+    `known` is a dict or (template, scene) pairs, in the keys that ``Match.mapping`` uses.
+    """
+    partners = np.full(n_template, -1, dtype=np.intp)
+    if known is None:
+        return partners
+    pairs = _as_pairs(known)
+    rows = _rows([pair[0] for pair in pairs], names.template, n_template, "template")
+    columns = _rows([pair[1] for pair in pairs], names.scene, n_scene, "scene")
+    owners: dict[int, int] = {}
+    for (node, partner), row, column in zip(pairs, rows, columns, strict=True):
+        if partners[row] not in (-1, column):
+            raise ValueError(f"known gives template node {node!r} two different partners.")
+        if owners.setdefault(column, row) != row:
+            raise ValueError(f"known gives scene node {partner!r} two different partners.")
+        partners[row] = column
+    return partners
+
+
+def _as_pairs(known: Known) -> list[tuple[Any, Any]]:
+    if isinstance(known, np.ndarray):
+        known = known.tolist()
+    try:
+        items = known.items() if isinstance(known, Mapping) else known
+        return [(node, partner) for node, partner in items]
+    except (TypeError, ValueError):
+        raise ValueError("known must be a dict, or a list of (template, scene) pairs.") from None
+
+
+def _rows(keys: list[Any], names: Sequence[Hashable] | None, count: int, side: str) -> list[int]:
+    row_of = None if names is None else {name: row for row, name in enumerate(names)}
+    for key in keys:
+        if row_of is None and not (isinstance(key, int | np.integer) and 0 <= key < count):
+            raise ValueError(f"known has {side} row {key!r}; expected a row from 0 to {count - 1}.")
+        if row_of is not None and not (isinstance(key, Hashable) and key in row_of):
+            raise ValueError(f"known names the {side} node {key!r}, which is not in the {side}.")
+    return [int(key) if row_of is None else row_of[key] for key in keys]

@@ -1,0 +1,134 @@
+"""What the match_* calls return."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmatch.extras import require
+from fastmatch.model.transform import Transform
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Names(NamedTuple):
+    """What the caller calls each node; None where nodes go by their row numbers."""
+
+    template: Sequence[Hashable] | None = None
+    scene: Sequence[Hashable] | None = None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Match:
+    """Where the template is in the scene, or why it was not found.
+
+    Attributes
+    ----------
+    found : bool
+        False when chance explains the best placement.
+    assignment : (n_template,) ndarray of int
+        The scene row of each template node: -1 for a node with no partner, and all -1 when
+        not found. No scene row occurs twice.
+    ambiguous : bool
+        A different placement fits about as well.
+    alternatives : tuple of Match
+        Those placements, best first; with ``all_occurrences=True``, every other occurrence.
+    transform : Transform or None
+        From template to scene, fitted on the matched nodes. None for graphs and when not found.
+    rmsd : float
+        Root mean square residual of the matched nodes, in scene units. NaN when not found.
+    noise : float
+        Standard deviation of one coordinate or attribute, as given or as estimated.
+    false_alarms : float
+        A bound on the chance that an unrelated scene holds a placement this good.
+        Values over 1 say how far the best placement is from being convincing.
+    reason : str
+        One sentence when not found, otherwise empty.
+    finished : bool
+        False when the search was cut short by its work budget or by ``time_limit``.
+    work : int
+        Elementary steps taken by the search; the same on every machine.
+
+    Examples
+    --------
+    >>> Match(found=True, assignment=np.array([4, -1, 0])).mapping
+    {0: 4, 2: 0}
+    """
+
+    found: bool
+    assignment: NDArray[np.intp]
+    ambiguous: bool = False
+    alternatives: tuple[Match, ...] = ()
+    transform: Transform | None = None
+    rmsd: float = math.nan
+    noise: float = math.nan
+    false_alarms: float = math.inf
+    reason: str = ""
+    finished: bool = True
+    work: int = 0
+    names: Names = Names()
+
+    @cached_property
+    def mapping(self) -> dict[Any, Any]:
+        """The matched pairs, template to scene: by name where nodes have names, else by row."""
+        template, scene = self.names
+        return {
+            _name(template, row): _name(scene, partner)
+            for row, partner in enumerate(self.assignment.tolist())
+            if partner >= 0
+        }
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return the matched pairs as a DataFrame with the columns ``template`` and ``scene``."""
+        pandas = require("pandas", "sweep")
+        frame: pd.DataFrame = pandas.DataFrame(self.mapping.items(), columns=["template", "scene"])
+        return frame
+
+    def to_json(self) -> str:
+        """Return strict JSON: `mapping` is a list of pairs, and what is not finite is null."""
+        return json.dumps(self._plain(), default=_plain_name)
+
+    def _plain(self) -> dict[str, Any]:
+        numbers = {key: getattr(self, key) for key in ("rmsd", "noise", "false_alarms")}
+        return {
+            "found": self.found,
+            "assignment": self.assignment.tolist(),
+            "mapping": list(self.mapping.items()),
+            "ambiguous": self.ambiguous,
+            "alternatives": [other._plain() for other in self.alternatives],
+            "transform": _plain_transform(self.transform) if self.transform else None,
+            **{key: value if math.isfinite(value) else None for key, value in numbers.items()},
+            "reason": self.reason,
+            "finished": self.finished,
+            "work": self.work,
+        }
+
+    def __repr__(self) -> str:
+        if not self.found:
+            return f"Match(found=False, reason={self.reason!r})"
+        return (
+            f"Match(found=True, matched={len(self.mapping)} of {len(self.assignment)}, "
+            f"rmsd={self.rmsd:.3g}, false_alarms={self.false_alarms:.2g}, "
+            f"ambiguous={self.ambiguous})"
+        )
+
+
+def _name(names: Sequence[Hashable] | None, row: int) -> Hashable:
+    return row if names is None else names[row]
+
+
+def _plain_name(name: object) -> object:
+    return name.item() if isinstance(name, np.number | np.bool_) else str(name)
+
+
+def _plain_transform(transform: Transform) -> dict[str, Any]:
+    keys = ("matrix", "rotation", "translation", "scale", "reflected", "underdetermined")
+    return {key: np.asarray(getattr(transform, key)).tolist() for key in keys}
