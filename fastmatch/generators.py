@@ -1,0 +1,280 @@
+"""Seeded matching problems with known answers: the paper's two experiments, and random graphs."""
+
+import math
+from numbers import Integral, Real
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastmatch.extras import require
+from fastmatch.model.inputs import Floats, Ints
+from fastmatch.model.limits import require_memory
+
+__all__ = ["Instance", "planted_graph", "planted_points", "planted_segments"]
+
+Seed: TypeAlias = int | np.random.SeedSequence | np.random.Generator | None
+
+BYTES_PER_EDGE = 400
+"""About what networkx takes for a weighted edge, or for a node."""
+
+
+class Instance(NamedTuple):
+    """A template, a scene, and in `truth` each template node's scene row, or -1 if it has none."""
+
+    template: Any
+    scene: Any
+    truth: Ints
+
+    def accuracy(self, assignment: ArrayLike) -> float:
+        """The fraction of right labels, among the template nodes that the scene holds.
+
+        When the scene holds none of them, it is the fraction rightly left at -1.
+
+        Examples
+        --------
+        >>> Instance(None, None, np.array([4, 2, -1])).accuracy([4, 0, 1])
+        0.5
+        """
+        labels = np.asarray(assignment)
+        if labels.shape != self.truth.shape:
+            raise ValueError(f"assignment has shape {labels.shape}; expected {self.truth.shape}.")
+        present = self.truth >= 0
+        right = (labels == self.truth)[present] if present.any() else labels < 0
+        return int(np.count_nonzero(right)) / len(right)
+
+
+def planted_points(
+    n_template: int,
+    n_scene: int,
+    noise: float = 0.0,
+    *,
+    missing: float = 0.0,
+    dims: int = 2,
+    side: float = 1000.0,
+    scale: float = 1.0,
+    rng: Seed = None,
+) -> Instance:
+    """Uniform points, and a noisy copy of some of them, shuffled, turned and shifted.
+
+    Parameters
+    ----------
+    n_template, n_scene : int
+        The number of points on each side.
+    noise : float
+        The standard deviation of the Gaussian jitter on each coordinate, in the scene's units.
+    missing : float
+        The fraction of the template that is drawn afresh, and so has no partner in the scene.
+    dims : int
+        The number of coordinates.
+    side : float
+        The scene fills a square, or cube, of this side.
+    scale : float
+        The size of the template relative to its copy in the scene.
+    rng : int or numpy.random.Generator, optional
+        The same seed gives the same instance.
+
+    Returns
+    -------
+    Instance
+        With a template of shape (n_template, dims) and a scene of shape (n_scene, dims).
+
+    Examples
+    --------
+    >>> template, scene, truth = planted_points(10, 30, noise=2, missing=0.2, rng=0)
+    >>> template.shape, scene.shape, int((truth < 0).sum())
+    ((10, 2), (30, 2), 2)
+    """
+    n_missing = _checked_missing(n_template, n_scene, noise, missing)
+    _check_count("dims", dims)
+    _check_size("side", side)
+    require_memory(8 * dims * (n_scene + dims + 4 * n_template), "This instance", "Ask for less.")
+    rng = np.random.default_rng(rng)
+    pool = side * rng.random((n_scene + n_missing, dims))
+    rows, truth = _draw_rows(n_template, n_scene, n_missing, rng)
+    return Instance(_disguised(pool[rows], noise, side, scale, rng), pool[:n_scene], truth)
+
+
+def planted_segments(
+    n_template: int,
+    n_scene: int,
+    noise: float = 0.0,
+    *,
+    missing: float = 0.0,
+    side: float = 1000.0,
+    scale: float = 1.0,
+    rng: Seed = None,
+) -> Instance:
+    """Segments of normally distributed position, length and angle, and a noisy copy of some.
+
+    Centres have a standard deviation of ``side / 4``, lengths are ``side / 6`` with a standard
+    deviation of ``side / 18``, and angles have one of 90 degrees. The copy is shuffled, turned
+    and shifted, and its ends come in random order.
+
+    Parameters
+    ----------
+    n_template, n_scene, missing, side, scale, rng
+        As in `planted_points`.
+    noise : float
+        The standard deviation of the Gaussian jitter on each coordinate of each end.
+
+    Returns
+    -------
+    Instance
+        With a template of shape (n_template, 2, 2) and a scene of shape (n_scene, 2, 2).
+
+    Examples
+    --------
+    >>> planted_segments(10, 20, noise=1, rng=0).scene.shape
+    (20, 2, 2)
+    """
+    n_missing = _checked_missing(n_template, n_scene, noise, missing)
+    _check_size("side", side)
+    require_memory(128 * (n_scene + n_template), "This instance", "Ask for less.")
+    rng = np.random.default_rng(rng)
+    draws = rng.standard_normal((n_scene + n_missing, 4))
+    centres = side / 2 + side / 4 * (draws[:, 0] + 1j * draws[:, 1])
+    halves = (side / 12 + side / 36 * draws[:, 2]) * np.exp(0.5j * np.pi * draws[:, 3])
+    pool = np.column_stack([centres - halves, centres + halves]).view(float).reshape(-1, 2, 2)
+    rows, truth = _draw_rows(n_template, n_scene, n_missing, rng)
+    copy = np.where(rng.random((n_template, 1, 1)) < 0.5, pool[rows], pool[rows, ::-1])
+    return Instance(_disguised(copy, noise, side, scale, rng), pool[:n_scene], truth)
+
+
+def planted_graph(
+    n_template: int, n_scene: int, noise: float = 0.0, *, degree: float = 8.0, rng: Seed = None
+) -> Instance:
+    """A random graph with uniform weights in [0, 1), and an induced piece with noisy weights.
+
+    The piece is connected whenever a component of the scene is large enough to hold it.
+
+    Parameters
+    ----------
+    n_template, n_scene, rng
+        As in `planted_points`.
+    noise : float
+        The standard deviation of the Gaussian noise on each of the template's weights.
+    degree : float
+        The scene's mean degree. From ``n_scene - 1`` up, the scene is a complete graph.
+
+    Returns
+    -------
+    Instance
+        Two networkx graphs whose nodes are 0, 1, 2, ... and whose edges have a ``"weight"``.
+
+    Examples
+    --------
+    >>> template, scene, truth = planted_graph(5, 40, degree=6, rng=0)
+    >>> len(template), len(scene), scene.number_of_edges()
+    (5, 40, 120)
+    """
+    _checked_missing(n_template, n_scene, noise, 0.0)
+    _check_size("degree", degree)
+    n_edges = round(min(degree, n_scene - 1) * n_scene / 2)
+    require_memory(BYTES_PER_EDGE * (n_scene + n_edges), "This instance", "Ask for less.")
+    nx = require("networkx", "graphs")
+    rng = np.random.default_rng(rng)
+    scene, template = nx.empty_graph(n_scene), nx.empty_graph(n_template)
+    scene.add_weighted_edges_from(_random_edges(n_scene, n_edges, rng))
+    components = sorted(nx.connected_components(scene), key=len, reverse=True)
+    truth = rng.permutation(_grown_piece(scene, components, n_template, rng))
+    index = {node: row for row, node in enumerate(truth.tolist())}
+    template.add_weighted_edges_from(
+        (index[u], index[v], weight + noise * rng.standard_normal())
+        for u, v, weight in scene.edges(index, data="weight")
+        if v in index
+    )
+    return Instance(template, scene, truth)
+
+
+def _check_count(name: str, value: object) -> None:
+    if isinstance(value, bool) or not isinstance(value, int | Integral) or value < 1:
+        raise ValueError(f"{name} is {value!r}; expected a whole number from 1 up.")
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, float | int | Real) and not isinstance(value, bool)
+
+
+def _check_size(name: str, value: float) -> None:
+    if not (_is_number(value) and 0 < value < math.inf):
+        raise ValueError(f"{name} is {value!r}; expected a finite number above 0.")
+
+
+def _checked_missing(n_template: int, n_scene: int, noise: float, missing: float) -> int:
+    """Check what every generator takes; the number of template nodes with no partner."""
+    _check_count("n_template", n_template)
+    _check_count("n_scene", n_scene)
+    if not (_is_number(noise) and 0 <= noise < math.inf):
+        raise ValueError(f"noise is {noise!r}; expected a finite standard deviation from 0 up.")
+    if not (_is_number(missing) and 0 <= missing <= 1):
+        raise ValueError(f"missing is {missing!r}; expected a fraction from 0 to 1.")
+    n_missing = round(missing * n_template)
+    if n_template - n_missing > n_scene:
+        raise ValueError(
+            f"n_scene is {n_scene}; expected room for the {n_template - n_missing} nodes "
+            f"that n_template = {n_template} plants in it."
+        )
+    return n_missing
+
+
+def _draw_rows(
+    n_template: int, n_scene: int, n_missing: int, rng: np.random.Generator
+) -> tuple[Ints, Ints]:
+    """The template's rows in a pool of the scene followed by the missing nodes, and the truth."""
+    rows = rng.choice(n_scene, n_template - n_missing, replace=False)
+    if not n_missing:
+        return rows, rows
+    rows = rng.permutation(np.concatenate([rows, n_scene + np.arange(n_missing)]))
+    return rows, np.where(rows < n_scene, rows, -1)
+
+
+def _disguised(
+    coordinates: Floats, noise: float, side: float, scale: float, rng: np.random.Generator
+) -> Floats:
+    """Jittered, then moved. The draws do not depend on `noise`, so noise levels share a pose."""
+    _check_size("scale", scale)
+    dims = coordinates.shape[-1]
+    jittered = coordinates + noise * rng.standard_normal(coordinates.shape)
+    # Not `@`: BLAS rounds differently from one processor to the next.
+    turned = (jittered[..., None] * _rotation(dims, rng)).sum(axis=-2)
+    return np.asarray(scale * (turned + side * rng.standard_normal(dims)), order="C")
+
+
+def _rotation(dims: int, rng: np.random.Generator) -> Floats:
+    """Uniform over the rotations, which exclude mirror images."""
+    if dims == 2:
+        x, y = rng.standard_normal(2).tolist()
+        return np.array([[x, y], [-y, x]]) / math.hypot(x, y)
+    axes = rng.standard_normal((dims, dims))
+    for k, axis in enumerate(axes):  # Gram-Schmidt, again without BLAS
+        axis /= math.hypot(*axis)
+        axes[k + 1 :] -= (axes[k + 1 :] * axis).sum(axis=1, keepdims=True) * axis
+    axes[0] *= np.sign(np.linalg.det(axes))
+    return axes
+
+
+def _random_edges(n_nodes: int, n_edges: int, rng: np.random.Generator) -> Any:
+    """Distinct (u, v, weight) triples. Pair number u (u - 1) / 2 + v stands for v < u."""
+    pairs = np.sort(rng.choice(n_nodes * (n_nodes - 1) // 2, n_edges, replace=False))
+    firsts = np.cumsum(np.arange(n_nodes))
+    u = np.searchsorted(firsts, pairs, side="right")
+    v = pairs - firsts[u - 1]
+    return zip(u.tolist(), v.tolist(), rng.random(n_edges).tolist(), strict=True)
+
+
+def _grown_piece(
+    graph: Any, components: list[set[int]], size: int, rng: np.random.Generator
+) -> list[int]:
+    """Nodes added one random neighbour at a time, going on to the next component if need be."""
+    piece: list[int] = []
+    for component in components:
+        frontier = [sorted(component)[rng.integers(len(component))]]
+        seen = set(frontier)
+        while frontier and len(piece) < size:
+            piece.append(frontier.pop(rng.integers(len(frontier))))
+            frontier += [node for node in graph[piece[-1]] if node not in seen]
+            seen.update(graph[piece[-1]])
+        if len(piece) == size:
+            break
+    return piece
