@@ -1,0 +1,1 @@
+"""The files that `fastmatch match` reads and writes."""

@@ -1,0 +1,156 @@
+"""The result as a summary, as JSON, as a CSV file of pairs and as a picture."""
+
+import argparse
+import csv
+import dataclasses
+import json
+import math
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+
+import fastmatch as fm
+from fastmatch.cli.files.nodes import Nodes
+from fastmatch.extras import require
+
+Result: TypeAlias = "fm.Match | fm.Solution"
+
+N_LISTED = 50
+FORMULA = re.compile(r"(?![-+]?[\d.]+$)[-+=@\t\r]")
+"""How a cell starts that a spreadsheet would run."""
+
+
+def check_outputs(arguments: argparse.Namespace) -> None:
+    """Fail before the search, rather than lose its result."""
+    for path in filter(None, (arguments.out, arguments.plot)):
+        if path.is_dir() or not path.parent.is_dir():
+            raise ValueError(f"cannot write {path}: expected a file in a folder that exists.")
+    if arguments.plot:
+        formats = require("matplotlib.figure", "plot").Figure().canvas.get_supported_filetypes()
+        if arguments.plot.suffix[1:].lower() not in formats:
+            raise ValueError(f"--plot {arguments.plot}: expected a name such as match.png or .svg.")
+
+
+def deliver(template: Nodes, scene: Nodes, result: Result, arguments: argparse.Namespace) -> int:
+    """Print and write what the arguments ask for; the exit status."""
+    if arguments.json:
+        print(json.dumps(_plain(template, scene, result)))
+    else:
+        print("\n".join(summary(template, scene, result)))
+    if arguments.out:
+        every = getattr(arguments, "all_occurrences", False)
+        write_pairs(arguments.out, template, scene, result, numbered=bool(every))
+    if arguments.plot:
+        from fastmatch import plot
+
+        plot.figure(template.values, scene.values, result).savefig(arguments.plot, dpi=130)
+    return 0 if _is_found(result) else 1
+
+
+def _is_found(result: Result) -> bool:
+    return result.found if isinstance(result, fm.Match) else bool((result.assignment >= 0).all())
+
+
+def _pairs(template: Nodes, scene: Nodes, assignment: Sequence[int]) -> list[tuple[Any, Any]]:
+    """A pair for each template node, with None where it has no partner."""
+    return [
+        (template.name(row), scene.name(partner) if partner >= 0 else None)
+        for row, partner in enumerate(assignment)
+    ]
+
+
+def summary(template: Nodes, scene: Nodes, result: Result) -> Iterator[str]:
+    """What was read, the verdict, and the pairs."""
+    yield f"Template: {template}"
+    yield f"Scene:    {scene}"
+    yield from _verdict(result) if isinstance(result, fm.Match) else _optimum(result)
+    if not _is_found(result):
+        return
+    pairs = _pairs(template, scene, result.assignment.tolist())
+    titles = ["template" + " row" * (template.ids is None), "scene" + " row" * (scene.ids is None)]
+    rows = [titles, *([_shown(name) for name in pair] for pair in pairs[:N_LISTED])]
+    width = max(len(row[0]) for row in rows)
+    yield ""
+    yield from (f"{node:<{width}}  {partner}" for node, partner in rows)
+    if len(pairs) > N_LISTED:
+        yield f"... and {len(pairs) - N_LISTED} more; --out and --json give them all."
+
+
+def _shown(name: object) -> str:
+    if name is None:
+        return "-"
+    return str(name) if str(name).isprintable() else repr(name)
+
+
+def _verdict(match: "fm.Match") -> Iterator[str]:
+    if not match.found:
+        yield f"Not found. {_with_flags(match.reason)}"
+        return
+    yield (
+        f"Found {len(match.mapping)} of {len(match.assignment)}: rmsd {match.rmsd:.3g}, "
+        f"noise {match.noise:.3g}, false alarms {match.false_alarms:.2g}."
+    )
+    if match.transform:
+        yield repr(match.transform)
+    if match.ambiguous:
+        yield "Ambiguous: another placement fits about as well."
+    if match.alternatives:
+        yield f"Other placements: {len(match.alternatives)}, which --json lists."
+    if not match.finished:
+        yield "The search was cut short, so there may be a better placement."
+
+
+def _with_flags(reason: str) -> str:
+    """The library's advice, in the command line's spelling."""
+    return re.sub(r"`?\b(\w+)=True`?", r"--\1", reason).replace("time_limit", "--time-limit")
+
+
+def _optimum(solution: "fm.Solution") -> Iterator[str]:
+    if not _is_found(solution):
+        yield "Not found. No assignment has a finite energy."
+        return
+    proof = "proven optimal" if solution.optimal else "not proven optimal"
+    if not solution.optimal and math.isfinite(solution.lower_bound):
+        proof += f" (lower bound {solution.lower_bound:.6g})"
+    yield f"{solution.method} ({solution.backend}): energy {solution.energy:.6g}, {proof}."
+
+
+def _plain(template: Nodes, scene: Nodes, result: Result) -> dict[str, Any]:
+    if isinstance(result, fm.Match):
+        plain: dict[str, Any] = json.loads(result.to_json())
+    else:
+        fields = (field.name for field in dataclasses.fields(result))
+        plain = {"found": _is_found(result)} | {
+            name: _plain_value(getattr(result, name)) for name in fields if name != "beliefs"
+        }
+    for placement in (plain, *plain.get("alternatives", ())):
+        pairs = _pairs(template, scene, placement["assignment"])
+        placement["mapping"] = [pair for pair in pairs if pair[1] is not None]
+    return plain
+
+
+def _plain_value(value: Any) -> Any:
+    """Strict JSON has no infinity."""
+    return (
+        None if isinstance(value, float) and not math.isfinite(value) else np.array(value).tolist()
+    )
+
+
+def write_pairs(
+    path: Path, template: Nodes, scene: Nodes, result: Result, *, numbered: bool = False
+) -> None:
+    """A row for each template node; if `numbered`, that for each occurrence."""
+    others = result.alternatives if numbered and isinstance(result, fm.Match) else ()
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.writer(file)
+        writer.writerow(["template", "scene"] + ["occurrence"] * numbered)
+        for number, placement in enumerate((result, *others), 1):
+            for pair in _pairs(template, scene, placement.assignment.tolist()):
+                writer.writerow([*map(_as_text, pair)] + [number] * numbered)
+
+
+def _as_text(name: object) -> object:
+    return f"'{name}" if isinstance(name, str) and FORMULA.match(name) else name

@@ -1,0 +1,112 @@
+"""From the command line's options to one call of the library."""
+
+import sys
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from typing import Any
+
+import fastmatch as fm
+from fastmatch.cli.files.nodes import Nodes
+
+Options = Mapping[str, Any]
+
+EVERY_MATCH = ("noise", "known", "all_occurrences", "time_limit")
+GEOMETRY = ("scale", "scale_range", "reflection")
+ATTRIBUTES = ("node_attrs", "edge_attrs")
+MATCH_OPTIONS = {
+    "points": (*EVERY_MATCH, *GEOMETRY),
+    "segments": (*EVERY_MATCH, *GEOMETRY),
+    "graphs": (*EVERY_MATCH, *ATTRIBUTES, "induced"),
+}
+PROBLEM_OPTIONS = {
+    "points": ("covariance",),
+    "segments": ("covariance", "unary_covariance"),
+    "graphs": ("covariance", "unary_covariance", *ATTRIBUTES),
+}
+SOLVE_OPTIONS = ("backend", "order", "seed", "threads", "time_limit", "budget")
+EVERY_OPTION = sorted(set(SOLVE_OPTIONS).union(*MATCH_OPTIONS.values(), *PROBLEM_OPTIONS.values()))
+
+
+def compile_notice() -> AbstractContextManager[None]:
+    """Within the block, say on stderr why the first run is slow."""
+    from fastmatch.kernels.jit import on_compile
+
+    notice = "fastmatch: compiling kernels for this machine; later runs reuse them."
+    return on_compile(lambda: print(notice, file=sys.stderr, flush=True))
+
+
+def find(template: Nodes, scene: Nodes, options: Options) -> "fm.Match | fm.Solution":
+    """Call `solve` if a method is given, and otherwise the match_* call for these nodes."""
+    _check_alike(template, scene)
+    given = {name: options[name] for name in EVERY_OPTION if options.get(name) is not None}
+    method = options["method"]
+    _check_options_apply(given, template, method)
+    with compile_notice():
+        return _solve(template, scene, method, given) if method else _match(template, scene, given)
+
+
+def _check_alike(template: Nodes, scene: Nodes) -> None:
+    is_table = template.kind != "graphs"
+    if template.kind != scene.kind or (
+        is_table and template.values.shape[1:] != scene.values.shape[1:]
+    ):
+        hint = " Choose the coordinates with --columns." * (is_table and scene.kind != "graphs")
+        raise ValueError(f"the template is {template}, but the scene is {scene}.{hint}")
+    counts = [len(side.features or ()) for side in (template, scene)]
+    if counts[0] != counts[1]:
+        raise ValueError(f"the template has {counts[0]} features and the scene has {counts[1]}.")
+
+
+def _check_options_apply(given: Options, template: Nodes, method: str | None) -> None:
+    """An option that was silently ignored would pass for one that had been honoured."""
+    if method and template.features:
+        raise ValueError("--features and --labels cannot be used with --method.")
+    for_match = MATCH_OPTIONS[template.kind]
+    for_solve = SOLVE_OPTIONS + PROBLEM_OPTIONS[template.kind]
+    for name in given:
+        flag = "--" + name.replace("_", "-")
+        if name not in for_match + for_solve:
+            raise ValueError(f"{flag} does not apply to {template.kind}.")
+        if name not in (for_solve if method else for_match):
+            raise ValueError(f"{flag} {'cannot be used with' if method else 'needs'} --method.")
+
+
+def _solve(template: Nodes, scene: Nodes, method: str, options: dict[str, Any]) -> "fm.Solution":
+    model = {name: options.pop(name) for name in PROBLEM_OPTIONS[template.kind] if name in options}
+    build = getattr(fm.Problem, f"from_{template.kind}")
+    rng = options.pop("seed", None)
+    return fm.solve(build(template.values, scene.values, **model), method, rng=rng, **options)
+
+
+def _match(template: Nodes, scene: Nodes, options: dict[str, Any]) -> "fm.Match":
+    if "scale_range" in options:
+        options["scale"] = tuple(options.pop("scale_range"))
+    if "known" in options:
+        options["known"] = [_known_pair(text, template, scene) for text in options["known"]]
+    for side, nodes in (("template", template), ("scene", scene)):
+        if nodes.features:
+            columns = enumerate(nodes.features, 1)
+            options[f"{side}_features"] = {f"feature {k}": column for k, column in columns}
+    match: fm.Match = getattr(fm, f"match_{template.kind}")(
+        template.values, scene.values, **options
+    )
+    return match
+
+
+def _known_pair(text: str, template: Nodes, scene: Nodes) -> tuple[Any, Any]:
+    """`T=S` in the keys that the library knows: rows for tables, names for graphs."""
+    cuts = [k for k, letter in enumerate(text) if letter == "="]  # an id may hold one too
+    for cut in cuts:
+        pair = _key(text[:cut], template), _key(text[cut + 1 :], scene)
+        if None not in pair:
+            return pair
+    first, second = (side.name(0) if len(side.values) else "" for side in (template, scene))
+    raise ValueError(f"--known {text} names no pair of nodes; one would be {first}={second}.")
+
+
+def _key(name: str, nodes: Nodes) -> str | int | None:
+    if nodes.ids is None:
+        return int(name) if name.isdecimal() and int(name) < len(nodes.values) else None
+    if name not in nodes.ids:
+        return None
+    return name if nodes.kind == "graphs" else nodes.ids.index(name)

@@ -1,0 +1,180 @@
+"""Files as people save them give the clean result, or an error that names the cause."""
+
+import re
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+
+from fastmatch.cli.files.nodes import Reading, read_nodes
+
+POINTS = [[1200.5, 33.25], [-17.125, 4410.0], [5.5, 6.75], [912.25, 1000.5], [3.0, 77.5]]
+IDS = ["A", "B", "C", "D", "E"]
+
+
+def rows(pattern, decimal="."):
+    return "".join(
+        pattern.format(x=x, y=y, n=k + 1, id=IDS[k], odd=k * 37 % 11 + 20).replace(".", decimal)
+        + "\n"
+        for k, (x, y) in enumerate(POINTS)
+    )
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read_content(content, name="points.csv", **options):
+        path = tmp_path / name
+        if isinstance(content, np.ndarray):
+            np.save(path := path.with_suffix(".npy"), content)
+        else:
+            path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return read_nodes(path, Reading(**options))
+
+    return read_content
+
+
+SAME_POINTS = {
+    "bare": rows("{x},{y}"),
+    "header": "x,y\n" + rows("{x},{y}"),
+    "capitals and units": "X (m), Y (m)\n" + rows("{x}, {y}"),
+    "y first": "y,x\n" + rows("{y},{x}"),
+    "other names": "u,v\n" + rows("{x},{y}"),
+    "photutils": "flux,xcentroid,ycentroid\n" + rows("{odd},{x},{y}"),
+    "tabs": "x\ty\tnote\n" + rows("{x}\t{y}\ta b, c"),
+    "aligned": "  x [px]   y [px]\n" + rows("{x:10} {y:10}"),
+    "savetxt": "# flux x y\n" + rows("{odd} {x:.18e} {y:.18e}"),
+    "labelled comment": "# columns: flux x y\n" + rows("{odd} {x} {y}"),
+    "column called #": "# x y\n" + rows("{odd} {x} {y}"),
+    "semicolons": "x;y\n" + rows("{x};{y}", ","),
+    "bare semicolons": rows("{x};{y}", ","),
+    "spaces and decimal commas": rows("{x} {y}", ","),
+    "quoted decimal commas": "x,y\n" + rows('"{x}"|"{y}"', ",").replace("|", ","),
+    "thousands": "x,y\n" + rows('"{x:,}","{y:,}"'),
+    "thousands points": "x;y\n" + rows("{x:_};{y:_}", ",").replace("_", "."),
+    "minus sign": rows("{x},{y}").replace("-", "\N{MINUS SIGN}"),
+    "byte-order mark and CRLF": "\ufeff" + ("x,y\n" + rows("{x},{y}")).replace("\n", "\r\n"),
+    "CR": rows("{x},{y}").replace("\n", "\r"),
+    "blank rows and comments": "# survey\n\nx,y\n" + rows("{x},{y}\n,\n  \n# 1,2"),
+    "title": "Plot 7, surveyed 2024;;\n;;\nid;x;y\n" + rows("{id};{x};{y}", ","),
+    "title of numbers": "Plot 7 of 12\nx y\n" + rows("{x} {y}"),
+    "title that says x y": "Stems by x and y\nx y\n" + rows("{x} {y}"),
+    "title and no header": "Stems of the north plot\n" + rows("{x},{y}"),
+    "trailing delimiter": "x,y\n" + rows("{x},{y},"),
+    "dates": "x,y,seen\n" + rows("{x},{y},Tue 02 Jan 2024"),
+    "colours": "colour,x,y\n" + rows('"#ff0000",{x},{y}'),
+    "line break in a cell": "note,x,y\n" + rows('"two\nlines",{x},{y}'),
+    "row counter": rows("{n},{x},{y}"),
+    "text ids": rows("{id} {x} {y}"),
+    "named ids": "tree_id,east,north\n" + rows("{odd},{x},{y}"),
+    "pandas index": pd.DataFrame(POINTS, columns=["x", "y"]).to_csv(),
+    "pandas index and no names": pd.DataFrame(POINTS).to_csv(),
+    "npy": np.array(POINTS, ">f4"),
+    "npy with a counter": np.c_[np.arange(5), POINTS],
+    "npy records": np.array(
+        [(7, y, x) for x, y in POINTS], [("id", int), ("Y", "f8"), ("X", "f8")]
+    ),
+}
+
+
+@pytest.mark.parametrize("content", SAME_POINTS.values(), ids=SAME_POINTS)
+def test_every_spelling_gives_the_same_points(read, content):
+    assert read(content).values.tolist() == POINTS
+
+
+REFUSED = {
+    "empty": ("", "no line with two or more numbers"),
+    "four bare columns": (rows("{x},{y},{y},{x}"), "line 1: .*--kind segments"),
+    "counter and three numbers": (rows("{n},{x},{y},{x}"), "--kind segments"),
+    "bare ids": (rows("{odd},{x},{y}"), "column 1 holds whole numbers"),
+    "bare ids last": (rows("{x},{y},{odd}"), "column 3 holds whole numbers"),
+    "ids among pixels": ("17,10,20\n4,10,35\n99,70,20\n", "column 1 holds whole numbers"),
+    "counter and one number": (rows("{n},{x}"), "column 1 holds whole numbers"),
+    "unknown names": ("a,b,c\n" + rows("{x},{y},{x}"), "none are called x and y"),
+    "id and one number": ("id,x\n" + rows("{odd},{x}"), "cannot tell the coordinates"),
+    "x twice": ("x,y,x\n" + rows("{x},{y},{y}"), "twice"),
+    "angles": ("ra,dec\n" + rows("{x},{y}"), "projecting"),
+    "points and segments": ("x,y,x1,y1,x2,y2\n1,2,3,4,5,6\n", "--kind"),
+    "1,234 with tabs": ("x\ty\n987\t20\n1,234\t5\n", "line 3: '1,234' may be 1.234 .* or 1234"),
+    "1,234 in quotes": ('x,y\n"1,234","5,678"\n', "line 2: '1,234' may be"),
+    "1.234 with semicolons": ("x;y\n987;20\n1.234;5\n", "line 3: '1.234' may be"),
+    "1,234 among points": ("x\ty\n9.5\t2.5\n1,234\t5.5\n", "line 3: '1,234' may be"),
+    "1,234 far down": ("x\ty\n" + "1\t2\n" * 500 + "1,234\t5\n", "line 502: '1,234' may be"),
+    "1,234 unquoted": ("x,y\n" + rows("{x},{y}") + "1,234.5,6\n", "line 7: .*comma"),
+    "1,234 in every row": ("x,y\n1,234.5,6\n2,345.5,7\n", "line 1: the header has 2 names"),
+    "mixed marks": ("x;y\n1,5;2,5\n3.5;4,5\n", "line 3: .*decimal mark"),
+    "short row": ("id x y\n1 2.5 3.5\n2 4.5\n3 1.5 2.5\n", "line 3: .*2 cells"),
+    "empty cell": ("x,y\n1,2\n\n3,\n4,5\n", "line 4: column 'y' is empty"),
+    "nan": (rows("{x},{y}") + "nan,2\n", "line 6: column 1 has 'nan'"),
+    "overflow": (rows("{x},{y}") + "1e999,2\n", "line 6: column 1 has '1e999'"),
+    "bad first row": ("NA,NA\n" + rows("{x},{y}"), "line 1: column 1 has 'NA'"),
+    "failed formula": (rows("{x},{y}") + "#DIV/0!,2\n", "line 6: column 1 has '#DIV/0!'"),
+    "open quote": ("x,y,note\n" + rows("{x},{y},a").replace("a", '"a', 1), "line 2: a quote"),
+    "totals": ("id,x,y\n" + rows("{id},{x},{y}") + "Total,1,2\n", "line 7: .*summary"),
+    "second header": (("x,y\n" + rows("{x},{y}")) * 2, "line 7: column 'x' has 'x'"),
+    "pandas' column numbers": ("0,1\n" + rows("{x},{y}"), "line 1: .*pandas"),
+    "not UTF-8": ("x,y,name\n1,2,é\n".encode("cp1252"), "line 2: .*--encoding"),
+    "pickle": (np.array([[1, 2], [3, None]]), "not a .npy file of numbers"),
+    "npy with nan": (np.array([[1, 2.5], [3, np.nan]]), "nan in row 1"),
+    "npy transposed": (np.ones((2, 40)), "transpose"),
+    "npy of four columns": (np.full((5, 4), 0.5), "--kind segments"),
+}
+
+
+@pytest.mark.parametrize(("content", "cause"), REFUSED.values(), ids=REFUSED)
+def test_doubt_is_an_error_that_names_the_file_and_the_cause(read, content, cause):
+    with pytest.raises(ValueError, match=r"points\.(csv|npy).*" + cause):
+        read(content)
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "expected"),
+    [
+        ("x\ty\n1,234\t5\n", {"decimal": ","}, [[1.234, 5]]),
+        ("x\ty\n1,234\t5\n", {"decimal": "."}, [[1234, 5]]),
+        ("x;y\n1,234;56,789\n", {}, [[1.234, 56.789]]),
+        ("x;y\n" + "1;2\n" * 300 + "1,5;2\n", {}, [[1, 2]] * 300 + [[1.5, 2]]),
+        ("x,y,é\n1,2,3\n".encode("utf-16"), {"encoding": "utf-16"}, [[1, 2]]),
+        ("a,b,c\n1,2,3\n", {"columns": ["C", "1"]}, [[3, 1]]),
+        (rows("{odd},{x},{y}"), {"id": "1"}, POINTS),
+        ("1.5 2.5 3.5\n", {}, [[1.5, 2.5, 3.5]]),
+        ("2\nwater\nO 0.5 0.5 0.1\nH 1.5 0.5 0.2\n", {}, [[0.5, 0.5, 0.1], [1.5, 0.5, 0.2]]),
+        ("id,x1,x2,y1,y2\n9,1,3,2,4\n", {}, [[[1, 2], [3, 4]]]),
+        ("1,2,3,4\n", {"kind": "segments"}, [[[1, 2], [3, 4]]]),
+        (np.array([[[1, 2], [3, 4]]]), {}, [[[1, 2], [3, 4]]]),
+    ],
+)
+def test_options_and_other_shapes(read, content, options, expected):
+    assert read(content, **options).values.tolist() == expected
+
+
+def test_ids_stay_as_written(read):
+    assert read('id,x,y\n007,1,2\n"a, b",3,4\n=A1,5,6\n').ids == ["007", "a, b", "=A1"]
+    assert read("id;x;y\n1,5;1,5;2\n2.5;3;4\n").ids == ["1,5", "2.5"]
+
+
+def test_a_repeating_column_is_no_id(read):
+    content = "name,x,y\noak,1,2\noak,3,4\n"
+    assert read(content).ids is None
+    with pytest.raises(ValueError, match="'oak' 2 times"):
+        read(content, id="name")
+
+
+def test_features_are_numbers_or_labels(read):
+    content = "x;y;dbh;species;code\n1;2;30,5;e\u0301rable;7\n3;4;12;érable;8\n"
+    found = read(content, features=["dbh", "species"], labels=["code"]).features
+    assert [column.tolist() for column in found] == [[30.5, 12], ["érable"] * 2, ["7", "8"]]
+
+
+def test_an_unknown_column_lists_the_known(read):
+    with pytest.raises(ValueError, match=re.escape("no column 'dbh'; it has the columns 'x', 'y'")):
+        read("x,y\n1,2\n", features=["dbh"])
+
+
+def test_graphml_defaults_reach_the_nodes(read):
+    graph = nx.Graph([("a", "b")], node_default={"element": "C"})
+    graph.nodes["a"]["element"] = "N"
+    nodes = read("\n".join(nx.generate_graphml(graph)), "part.GraphML")
+    assert dict(nodes.values.nodes(data="element")) == {"a": "N", "b": "C"}
+    with pytest.raises(ValueError, match=r"part\.graphml is not valid GraphML.*line 1"):
+        read("<graphml", "part.graphml")
