@@ -1,6 +1,7 @@
 """Seeded matching problems with known answers: the paper's two experiments, and random graphs."""
 
 import math
+from collections.abc import Callable
 from numbers import Integral, Real
 from typing import Any, NamedTuple, TypeAlias
 
@@ -11,10 +12,19 @@ from fastmatch.extras import require
 from fastmatch.model.inputs import Floats, Ints
 from fastmatch.model.limits import require_memory
 
-__all__ = ["Instance", "planted_graph", "planted_points", "planted_segments"]
+__all__ = ["Instance", "check_parameters", "planted_graph", "planted_points", "planted_segments"]
 
 Seed: TypeAlias = int | np.random.SeedSequence | np.random.Generator | None
+Rule: TypeAlias = tuple[tuple[type, ...], Callable[[Any], bool], str]
 
+COUNT: Rule = (int, Integral), lambda count: count >= 1, "a whole number from 1 up"
+SIZE: Rule = (float, int, Real), lambda size: 0 < size < math.inf, "a finite number above 0"
+RULES: dict[str, Rule] = {
+    **dict.fromkeys(["n_template", "n_scene", "dims"], COUNT),
+    **dict.fromkeys(["side", "scale", "degree"], SIZE),
+    "noise": (SIZE[0], lambda noise: 0 <= noise < math.inf, "a standard deviation from 0 up"),
+    "missing": (SIZE[0], lambda missing: 0 <= missing <= 1, "a fraction from 0 to 1"),
+}
 BYTES_PER_EDGE = 400
 """About what networkx takes for a weighted edge, or for a node."""
 
@@ -85,11 +95,10 @@ def planted_points(
     >>> template.shape, scene.shape, int((truth < 0).sum())
     ((10, 2), (30, 2), 2)
     """
-    n_missing = _checked_missing(n_template, n_scene, noise, missing)
-    _check_count("dims", dims)
-    _check_size("side", side)
+    check_parameters(n_template=n_template, n_scene=n_scene, missing=missing)
+    check_parameters(noise=noise, dims=dims, side=side, scale=scale)
     require_memory(8 * dims * (n_scene + dims + 4 * n_template), "This instance", "Ask for less.")
-    rng = np.random.default_rng(rng)
+    rng, n_missing = np.random.default_rng(rng), round(missing * n_template)
     pool = side * rng.random((n_scene + n_missing, dims))
     rows, truth = _draw_rows(n_template, n_scene, n_missing, rng)
     return Instance(_disguised(pool[rows], noise, side, scale, rng), pool[:n_scene], truth)
@@ -128,10 +137,10 @@ def planted_segments(
     >>> planted_segments(10, 20, noise=1, rng=0).scene.shape
     (20, 2, 2)
     """
-    n_missing = _checked_missing(n_template, n_scene, noise, missing)
-    _check_size("side", side)
+    check_parameters(n_template=n_template, n_scene=n_scene, missing=missing)
+    check_parameters(noise=noise, side=side, scale=scale)
     require_memory(128 * (n_scene + n_template), "This instance", "Ask for less.")
-    rng = np.random.default_rng(rng)
+    rng, n_missing = np.random.default_rng(rng), round(missing * n_template)
     draws = rng.standard_normal((n_scene + n_missing, 4))
     centres = side / 2 + side / 4 * (draws[:, 0] + 1j * draws[:, 1])
     halves = (side / 12 + side / 36 * draws[:, 2]) * np.exp(0.5j * np.pi * draws[:, 3])
@@ -168,8 +177,7 @@ def planted_graph(
     >>> len(template), len(scene), scene.number_of_edges()
     (5, 40, 120)
     """
-    _checked_missing(n_template, n_scene, noise, 0.0)
-    _check_size("degree", degree)
+    check_parameters(n_template=n_template, n_scene=n_scene, noise=noise, degree=degree)
     n_edges = round(min(degree, n_scene - 1) * n_scene / 2)
     require_memory(BYTES_PER_EDGE * (n_scene + n_edges), "This instance", "Ask for less.")
     nx = require("networkx", "graphs")
@@ -187,35 +195,27 @@ def planted_graph(
     return Instance(template, scene, truth)
 
 
-def _check_count(name: str, value: object) -> None:
-    if isinstance(value, bool) or not isinstance(value, int | Integral) or value < 1:
-        raise ValueError(f"{name} is {value!r}; expected a whole number from 1 up.")
+def check_parameters(**parameters: Any) -> None:
+    """Raise a ValueError naming the first of these that a generator would refuse.
 
-
-def _is_number(value: object) -> bool:
-    return isinstance(value, float | int | Real) and not isinstance(value, bool)
-
-
-def _check_size(name: str, value: float) -> None:
-    if not (_is_number(value) and 0 < value < math.inf):
-        raise ValueError(f"{name} is {value!r}; expected a finite number above 0.")
-
-
-def _checked_missing(n_template: int, n_scene: int, noise: float, missing: float) -> int:
-    """Check what every generator takes; the number of template nodes with no partner."""
-    _check_count("n_template", n_template)
-    _check_count("n_scene", n_scene)
-    if not (_is_number(noise) and 0 <= noise < math.inf):
-        raise ValueError(f"noise is {noise!r}; expected a finite standard deviation from 0 up.")
-    if not (_is_number(missing) and 0 <= missing <= 1):
-        raise ValueError(f"missing is {missing!r}; expected a fraction from 0 to 1.")
-    n_missing = round(missing * n_template)
-    if n_template - n_missing > n_scene:
-        raise ValueError(
-            f"n_scene is {n_scene}; expected room for the {n_template - n_missing} nodes "
-            f"that n_template = {n_template} plants in it."
-        )
-    return n_missing
+    Examples
+    --------
+    >>> check_parameters(n_template=10, noise=-1)
+    Traceback (most recent call last):
+    ValueError: noise is -1; expected a standard deviation from 0 up.
+    """
+    for name, value in parameters.items():
+        kinds, holds, expected = RULES[name]
+        if isinstance(value, bool) or not isinstance(value, kinds) or not holds(value):
+            raise ValueError(f"{name} is {value!r}; expected {expected}.")
+    if "n_template" in parameters and "n_scene" in parameters:
+        n_template, n_scene = parameters["n_template"], parameters["n_scene"]
+        n_planted = n_template - round(parameters.get("missing", 0) * n_template)
+        if n_planted > n_scene:
+            raise ValueError(
+                f"n_scene is {n_scene}; expected room for the {n_planted} nodes "
+                f"that n_template = {n_template} plants in it."
+            )
 
 
 def _draw_rows(
@@ -233,19 +233,20 @@ def _disguised(
     coordinates: Floats, noise: float, side: float, scale: float, rng: np.random.Generator
 ) -> Floats:
     """Jittered, then moved. The draws do not depend on `noise`, so noise levels share a pose."""
-    _check_size("scale", scale)
     dims = coordinates.shape[-1]
     jittered = coordinates + noise * rng.standard_normal(coordinates.shape)
     # Not `@`: BLAS rounds differently from one processor to the next.
     turned = (jittered[..., None] * _rotation(dims, rng)).sum(axis=-2)
-    return np.asarray(scale * (turned + side * rng.standard_normal(dims)), order="C")
+    moved: Floats = scale * (turned + side * rng.standard_normal(dims))
+    return moved
 
 
 def _rotation(dims: int, rng: np.random.Generator) -> Floats:
     """Uniform over the rotations, which exclude mirror images."""
     if dims == 2:
         x, y = rng.standard_normal(2).tolist()
-        return np.array([[x, y], [-y, x]]) / math.hypot(x, y)
+        length = math.hypot(x, y)
+        return np.array([[x / length, y / length], [-y / length, x / length]])
     axes = rng.standard_normal((dims, dims))
     for k, axis in enumerate(axes):  # Gram-Schmidt, again without BLAS
         axis /= math.hypot(*axis)

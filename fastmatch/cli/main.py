@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from fastmatch import __version__
-from fastmatch.cli import demo, match
+from fastmatch.cli import demo, match, paper, sweep
 
-COMMANDS = (match, demo)
+COMMANDS = (match, demo, sweep, paper)
 BAD_INPUT = 2
 INTERRUPTED = 130
 EXAMPLES = """\

@@ -1,0 +1,110 @@
+"""Every row of a spec, numbered, with its parameters, its seed and its lasting id.
+
+Rows are numbered by run, then setting, then variant, so an unfinished sweep covers all settings
+evenly. A row's key is the sum of the digests of its values. That does not depend on what else the
+grid holds, which lets a sweep grow, and it is computed for a block of rows at a time.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from fastmatch.model.inputs import Ints
+from fastmatch.sweep.trial import Method, Setting, Trial, Variant
+from fastmatch.sweep.values import KEY_MASK, Axes, Value, canonical, digest
+
+MAX_ROWS = 10**10
+BLOCK = 2**15
+
+
+def _key(name: str, value: Value, defaults: Setting) -> int:
+    """Spelling out a default changes nothing."""
+    is_default = name in defaults and canonical(value) == canonical(defaults[name])
+    return 0 if is_default else digest(name, value)
+
+
+class Plan:
+    def __init__(self, trial: Trial, grid: Axes, methods: list[Method], runs: int, seed: int):
+        self.trial, self.seed = trial, seed
+        self.n_settings = math.prod(map(len, grid.values()))
+        self.n_variants = sum(math.prod(map(len, each.options.values())) for each in methods)
+        self.n_rows = runs * self.n_settings * self.n_variants
+        if self.n_rows > MAX_ROWS:
+            raise ValueError(
+                f"runs, grid and methods make {self.n_rows:,} rows; the limit is {MAX_ROWS:,}."
+            )
+        defaults = trial.parameter_defaults()
+        self.axes = {name: (value,) for name, value in defaults.items()} | grid
+        self.keys = {
+            name: np.array([_key(name, value, defaults) for value in values])
+            for name, values in self.axes.items()
+        }
+        self.variants = [variant for method in methods for variant in method.variants()]
+        self.variant_keys = np.array([self._variant_key(variant) for variant in self.variants])
+        self.variant_columns = self._variant_columns()
+        labelled = [each for each in methods if each.label is not None]
+        self.identity = {"seed": seed} | trial.identity(grid, methods)
+        self.identity |= {f"methods.{each.label}.method": each.method for each in labelled}
+        options = [trial.option_column(name) for each in methods for name in each.options]
+        self.named = [*trial.constants(), *grid, *(["method"] if labelled else []), *options]
+
+    def _variant_key(self, variant: Variant) -> int:
+        defaults = self.trial.option_defaults(variant.method)
+        keys = [_key(name, value, defaults) for name, value in variant.options.items()]
+        return digest(variant.label, sum(keys))
+
+    def _variant_columns(self) -> dict[str, list[Value]]:
+        """Defaults are stored too, for the day that a grown spec names them."""
+        columns: dict[str, list[Value]] = {}
+        for k, (label, method, options) in enumerate(self.variants):
+            named = self.trial.option_defaults(method) | options
+            for name, value in (named | ({"method": label} if label else {})).items():
+                column = self.trial.option_column(name)
+                columns.setdefault(column, [None] * self.n_variants)[k] = value
+        return columns
+
+    def blocks(self) -> Iterator[Ints]:
+        for start in range(0, self.n_rows, BLOCK):
+            yield np.arange(start, min(start + BLOCK, self.n_rows))
+
+    def runs(self, rows: Ints) -> Ints:
+        return rows // (self.n_variants * self.n_settings)
+
+    def positions(self, rows: Ints) -> Iterator[tuple[str, Ints]]:
+        """Where along each axis the rows lie."""
+        rest = rows // self.n_variants
+        for name, values in reversed(self.axes.items()):
+            rest, position = np.divmod(rest, len(values))
+            yield name, position
+
+    def seeds(self, rows: Ints) -> Ints:
+        """Consecutive runs have consecutive seeds, which NumPy turns into unrelated streams."""
+        keys: Ints = np.full(len(rows), digest(self.seed))
+        for name, position in self.positions(rows):
+            keys = (keys + self.keys[name][position]) & KEY_MASK
+        return keys + self.runs(rows)
+
+    def ids(self, rows: Ints) -> Ints:
+        keys: Ints = self.variant_keys[rows % self.n_variants]
+        return (self.seeds(rows) + keys) & KEY_MASK
+
+    def trials(self, rows: Ints) -> Iterator[tuple[Setting, int, int]]:
+        """Each row's setting, seed and variant number."""
+        names = list(self.axes)[::-1]
+        columns = [[self.axes[name][k] for k in at.tolist()] for name, at in self.positions(rows)]
+        variants = (rows % self.n_variants).tolist()
+        for seed, variant, *values in zip(
+            self.seeds(rows).tolist(), variants, *columns, strict=True
+        ):
+            yield dict(zip(names, values, strict=True)), seed, variant
+
+    def parameters(self, rows: Ints) -> Iterator[tuple[str, Any, Ints]]:
+        """Each parameter column, as its possible values and the rows' positions among them."""
+        for name, value in self.trial.constants().items():
+            yield name, [value], np.zeros_like(rows)
+        for name, position in reversed(list(self.positions(rows))):
+            yield name, self.axes[name], position
+        for name, values in self.variant_columns.items():
+            yield name, values, rows % self.n_variants
