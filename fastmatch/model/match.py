@@ -26,6 +26,9 @@ class Names(NamedTuple):
     scene: Sequence[Hashable] | None = None
 
 
+BY_ROW = Names()
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Match:
     """Where the template is in the scene, or why it was not found.
@@ -74,7 +77,7 @@ class Match:
     reason: str = ""
     finished: bool = True
     work: int = 0
-    names: Names = Names()
+    names: Names = BY_ROW
 
     @cached_property
     def mapping(self) -> dict[Any, Any]:

@@ -42,7 +42,7 @@ class Transform:
     @property
     def scale(self) -> float:
         """Scene units per template unit."""
-        return float(np.hypot.reduce(self.matrix[:-1, 0]))
+        return float(f"{np.hypot.reduce(self.matrix[:-1, 0]):.14g}")  # a rigid motion gives 1.0
 
     @property
     def rotation(self) -> NDArray[np.float64]:

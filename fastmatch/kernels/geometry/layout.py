@@ -1,0 +1,112 @@
+"""The arrays and records that the geometric kernels share.
+
+Both sides are tables with one row a node, in units of the scene's spacing:
+
+    x, y, z, weight | half x, y, z and half length (segments only) | labels | numbers
+
+z is 0 in the plane. The weight is the local density for a scene node, and for a template node the
+factor that makes the likeness of its features average 1 over the scene.
+"""
+
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.int64]
+Rows: TypeAlias = NDArray[np.uint32]
+Vector: TypeAlias = tuple[float, float, float]
+Record: TypeAlias = Any
+
+WEIGHT, DIRECTION, HALF_LENGTH = 3, 4, 7
+POINT_WIDTH, SEGMENT_WIDTH = 4, 8
+
+#: The nodes nearest to a base, itself included, on which its poses are tried.
+WITNESSES = 40
+#: Pose parameters: 3 of shift, 3 of turn, the log of the scale, and 1 of padding.
+PARAMETERS = 8
+
+
+class Grid(NamedTuple):
+    """The scene sorted into unit cells. Cell numbers wrap round, so empty space costs nothing."""
+
+    nodes: Floats
+    starts: Rows
+    low: Vector
+    high: Vector
+    mask: tuple[int, int, int]
+
+
+class Model(NamedTuple):
+    """What holds for a whole search."""
+
+    dims: int
+    first_label: int
+    first_number: int
+    min_scale: float
+    max_scale: float
+    radius: float  # of the template
+
+
+class Trial(NamedTuple):
+    """What one pass over the scene assumes."""
+
+    variance: float
+    min_scale: float
+    max_scale: float
+    presence: float  # the chance that a template node has a partner
+    give_up: float  # the odds at which a pose is dropped
+
+
+class Scratch(NamedTuple):
+    """Working space. `price` and `owner` are all zero between calls."""
+
+    lists: Rows  # (3, n_scene)
+    price: Floats
+    owner: Ints
+
+
+def _record(*fields: tuple[Any, ...]) -> np.dtype[np.void]:
+    return np.dtype(list(fields), align=True)
+
+
+POSE = (("rotation", "f8", (3, 3)), ("shift", "f8", 3), ("scale", "f8"))
+
+#: A pose, with a Gaussian belief about the small step that would improve it.
+FIT = _record(
+    ("covariance", "f8", (PARAMETERS, PARAMETERS)),
+    ("step", "f8", PARAMETERS),
+    ("gain", "f8", PARAMETERS),
+    ("pivot", "f8", 3),
+    *POSE,
+    ("variance", "f8"),  # of one coordinate
+    ("slack", "f8"),  # how far a segment slides along its line, in half lengths
+    ("misfit", "f8"),  # sum of squared residuals, in variances
+    ("rows", "f8"),  # the number of residuals in that sum
+    ("sharpness", "f8"),  # log of the volume of the prior over that of the belief
+    ("turn_prior", "f8"),
+    ("work", "i8"),
+)
+
+#: A base, its witnesses, and how far its pass over the scene has come.
+BASE = _record(
+    ("nodes", "i8", WITNESSES),
+    ("local", "f8", (WITNESSES, 3)),  # coordinates in the frame of the base
+    ("lever", "f8", WITNESSES),  # variance of a witness under a pose from the base, in variances
+    ("axes", "f8", (3, 3)),
+    ("centre", "f8", 3),
+    ("sides", "f8", 3),  # first to second, first to third, second to third
+    ("sign", "f8"),  # 1 when the first axis is the direction of a segment, else 0
+    ("size", "i8"),
+    ("count", "i8"),
+    ("cursor", "i8"),
+    ("poses", "i8"),
+    ("pins", "i8", 3),  # the scene row that each of its nodes must take, or -1
+    ("cut", "i8"),  # 1 if part of the scene was skipped as too dear
+)
+
+#: A pose that deserves refining, and the partners of the base's nodes and witnesses under it.
+SEED = _record(*POSE, ("odds", "f8"), ("partners", "i8", WITNESSES))
+
+STATE = _record(("fit", FIT), ("base", BASE))

@@ -1,0 +1,1 @@
+"""The one search behind match_points and match_segments."""

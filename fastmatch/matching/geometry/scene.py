@@ -1,0 +1,119 @@
+"""One side of a match as the caller gave it, and the same sorted into a grid."""
+
+import math
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmatch.kernels.geometry.grid import NEIGHBOUR, SAMPLES, fill_grid, survey
+from fastmatch.kernels.geometry.layout import (
+    DIRECTION,
+    HALF_LENGTH,
+    POINT_WIDTH,
+    SEGMENT_WIDTH,
+    Grid,
+    Vector,
+)
+from fastmatch.matching.geometry.features import Codebook, Columns
+from fastmatch.model.inputs import Floats, Ints
+
+#: The volume of the unit ball.
+BALL = {2: math.pi, 3: 4 / 3 * math.pi}
+#: Past this many cells for each node, cell numbers wrap round.
+CELLS_PER_NODE = 12
+
+
+class Extent(NamedTuple):
+    """Where some nodes lie. `spacing` is the side of the cell that typically holds one."""
+
+    low: list[float]
+    high: list[float]
+    spacing: float
+    diagonal: float
+
+
+class Side:
+    """The points or segments of a template or scene, with their names and features."""
+
+    def __init__(self, shapes: Floats, names: Sequence[Hashable] | None, columns: Columns) -> None:
+        self.shapes, self.names, self.columns = shapes, names, columns
+        self.segments = shapes.ndim == 3
+        self.centres: Floats = shapes.mean(axis=1) if self.segments else shapes
+        self.count, self.dims = self.centres.shape
+        self._indexed: Index | None = None
+
+    def extent(self) -> Extent:
+        """Measure the nodes, of which there must be at least one."""
+        box = np.zeros((2, 3))
+        reach = math.sqrt(survey(self.centres, box, np.empty(NEIGHBOUR + SAMPLES)))
+        low, high = box.tolist()
+        diagonal = math.dist(low, high)
+        spacing = reach * (BALL[self.dims] / NEIGHBOUR) ** (1 / self.dims)
+        if self.segments:  # segments that share a midpoint still have a size
+            spacing = max(spacing, 0.02 * float(np.median(np.ptp(self.shapes, axis=1))))
+        return Extent(low, high, max(spacing, 1e-15 * diagonal) or 1.0, diagonal)
+
+    def index(self) -> "Index":
+        """The grid of these nodes, built on first use."""
+        if self._indexed is None:
+            self._indexed = _build_index(self)
+        return self._indexed
+
+    def table(self, unit: float, features: Floats | None, order: Ints | slice) -> Floats:
+        """The kernels' table of these nodes, but for the positions and weights."""
+        width = SEGMENT_WIDTH if self.segments else POINT_WIDTH
+        table = np.zeros((self.count, width + (0 if features is None else features.shape[1])))
+        if self.segments:
+            spans = (self.shapes[order, 1] - self.shapes[order, 0]) / unit
+            lengths = np.linalg.norm(spans, axis=1)
+            spans[lengths == 0, 0] = 1.0
+            spans /= np.where(lengths == 0, 1.0, lengths)[:, None]
+            table[:, DIRECTION : DIRECTION + self.dims], table[:, HALF_LENGTH] = spans, lengths / 2
+        if features is not None:
+            table[:, width:] = features[order]
+        return table
+
+
+class Index(NamedTuple):
+    """A scene ready for searching. Grid row k is the caller's row ``order[k]``; ``order[-1]`` is -1."""
+
+    grid: Grid
+    order: Ints
+    origin: Vector
+    extent: Extent
+    codebook: Codebook | None
+
+
+def origin_of(side: Side, extent: Extent) -> Vector:
+    """The low corner, unless a stray node puts that so far off that precision would be lost."""
+    x, y, z = extent.low
+    if extent.diagonal > 1e6 * extent.spacing:
+        x, y, z = [*np.median(side.centres, axis=0).tolist(), 0.0][:3]
+    return x, y, z
+
+
+def _build_index(side: Side) -> Index:
+    extent = side.extent()
+    origin, unit = origin_of(side, extent), extent.spacing
+    low, high = _from(origin, unit, extent.low), _from(origin, unit, extent.high)
+    bits = [int(top - bottom).bit_length() for bottom, top in zip(low, high, strict=True)]
+    while 1 << sum(bits) > CELLS_PER_NODE * side.count + 64:
+        bits[bits.index(max(bits))] -= 1
+    mask = (1 << bits[0]) - 1, (1 << bits[1]) - 1, (1 << bits[2]) - 1
+    starts = np.zeros((1 << sum(bits)) + 1, dtype=np.uint32)
+    order = np.empty(side.count + 1, dtype=np.int64)
+    order[-1] = -1
+    grid = Grid(np.empty((side.count, POINT_WIDTH)), starts, low, high, mask)
+    fill_grid(side.centres, origin, unit, grid, order)
+    codebook = Codebook(side.columns) if side.columns else None
+    if codebook or side.segments:
+        nodes = side.table(unit, codebook.scene if codebook else None, order[:-1])
+        nodes[:, :POINT_WIDTH] = grid.nodes
+        grid = grid._replace(nodes=nodes)
+    return Index(grid, order, origin, extent, codebook)
+
+
+def _from(origin: Vector, unit: float, corner: list[float]) -> Vector:
+    x, y, z = corner
+    return (x - origin[0]) / unit, (y - origin[1]) / unit, (z - origin[2]) / unit

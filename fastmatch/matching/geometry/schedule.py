@@ -1,0 +1,179 @@
+"""Which pass over the scene comes next.
+
+The noise, the scale and the handedness are unknown, so the search keeps a stream of bases for each
+guess at them. Streams share the work, the likelier ones getting more, and each ends once its bases
+would almost surely have hit a template that the evidence could confirm.
+"""
+
+import heapq
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmatch.kernels.geometry.bases import PAIR_SLOTS
+from fastmatch.matching.geometry.scene import BALL
+from fastmatch.model.inputs import Floats
+
+
+class Level(NamedTuple):
+    """A guess at the noise, in spacings, and the least share of present nodes sought at it."""
+
+    noise: float
+    presence: float
+    weight: float
+
+
+USUAL = Level(0.025, 0.4, 1.0)
+LEVELS = (Level(0.15, 0.7, 0.25), Level(0.065, 0.5, 0.6), USUAL, Level(0.005, 0.35, 1.0))
+#: A segment says more than a point, so it can be recognised through more noise.
+ROUGH = Level(0.4, 0.7, 0.25)
+#: Tiny templates in huge scenes can only be recognised when all but exact.
+FINE = Level(0.001, 0.4, 0.5)
+#: With the scale unknown the two sides were seldom surveyed alike, so fewer nodes are shared.
+SCALED_PRESENCE = 0.6
+#: The accepted chance that a stream misses a template at the very limit of what it seeks.
+MISS = 0.02
+#: The chance that a pass finds the template when all the nodes of its base are present.
+PASS_RATE = 0.8
+MAX_BASES = 150
+#: The work that Python adds to every pass.
+OVERHEAD = 3000
+
+
+class Shape(NamedTuple):
+    """What the plan depends on. Lengths are in the kernels' units."""
+
+    n_template: int
+    n_scene: int
+    dims: int
+    base_size: int
+    segments: bool
+    spacing: float  # of the template
+    diagonal: float
+    scene_diagonal: float
+    feature_gain: float  # the log likelihood ratio that a node's features add
+    n_known: int
+
+
+@dataclass(slots=True)
+class Stream:
+    """A sequence of bases, all tried under one guess."""
+
+    noise: float
+    low: float
+    high: float
+    mirrored: bool
+    presence: float
+    weight: float
+    remaining: int
+    uses: Floats = field(repr=False)
+    drawn: int = 0
+    spent: int = 0
+    cost: float = 0.0  # of the next pass
+
+    @property
+    def due(self) -> float:
+        return (self.spent + self.cost + OVERHEAD) / self.weight
+
+
+def new_stream(
+    shape: Shape, level: Level, scales: tuple[float, float], mirrored: bool, count: int
+) -> Stream:
+    """A stream of `count` bases; `level.noise` is in the kernels' units."""
+    uses = np.zeros(shape.n_template + PAIR_SLOTS)
+    return Stream(level.noise, *scales, mirrored, level.presence, level.weight, count, uses)
+
+
+def octaves(scales: tuple[float, float]) -> list[tuple[float, float]]:
+    """Split a range of scales into parts that span a factor of 2 at most."""
+    low, high = scales
+    count = max(math.ceil(math.log2(high / low)), 1)
+    edges = [low * (high / low) ** (k / count) for k in range(count + 1)]
+    return list(zip(edges, edges[1:], strict=False))
+
+
+def plan(
+    shape: Shape, scales: tuple[float, float], noise: float | None, mirrors: tuple[bool, ...]
+) -> list[Stream]:
+    """The streams of a full search. `noise`, if given, is in the kernels' units."""
+    streams = []
+    for part in octaves(scales):
+        crowding = min(shape.spacing * part[1], 1.0)
+        for level in _levels(shape, part, noise, crowding):
+            count = bases_needed(shape, level.presence, MISS)
+            if part[0] < part[1]:
+                level = level._replace(weight=level.weight * crowding**2)
+            streams += [new_stream(shape, level, part, mirrored, count) for mirrored in mirrors]
+    return streams
+
+
+def _levels(
+    shape: Shape, scales: tuple[float, float], noise: float | None, crowding: float
+) -> Iterator[Level]:
+    """The levels that can show something, each with the least presence worth seeking at it."""
+    easing = SCALED_PRESENCE if scales[0] < scales[1] else 1.0
+    if noise is not None:
+        needed = _presence_needed(shape, scales, noise / crowding)
+        yield Level(noise, min(max(needed, 0.3 * easing), 1.0), 1.0)
+        return
+    covered = math.inf
+    for level in (*[ROUGH] * shape.segments, *LEVELS, FINE):
+        sought = level.presence * (easing if level.noise <= USUAL.noise else 1.0)
+        presence = max(_presence_needed(shape, scales, 0.6 * level.noise), sought)
+        if level is FINE or level is USUAL:
+            presence = min(presence, 1.0)
+        if presence <= 1.0 and (presence < 0.85 * covered or level is USUAL):
+            covered = presence
+            yield Level(level.noise * crowding, presence, level.weight)
+
+
+def _presence_needed(shape: Shape, scales: tuple[float, float], noise: float) -> float:
+    """Roughly the least share of the nodes that would convince at this noise; over 1 if none."""
+    n, dims = shape.n_template, shape.dims
+    sharpness = -dims * math.log(2.5 * noise)
+    gain = sharpness - dims / 2 + shape.feature_gain + 2.5 * shape.segments
+    turns = 2 * dims - 3 + (scales[0] < scales[1])
+    poses = math.log(shape.n_scene) * (1 - shape.n_known) + sharpness + 4.0
+    poses += turns * math.log(1.0 + shape.diagonal * scales[1] / noise)
+    for count in range(max(n // 5, 2), n + 1, n // 20 + 1):
+        which = math.lgamma(n + 2) - math.lgamma(count + 1) - math.lgamma(n - count + 1)
+        if count * gain > which + poses:
+            return count / n
+    return 1.0 if n * gain > poses else math.inf
+
+
+def bases_needed(shape: Shape, presence: float, miss: float) -> int:
+    """How many bases to try for one of them to work, but for a chance of `miss`."""
+    n = shape.n_template
+    present = max(presence * n, shape.base_size)
+    chance = PASS_RATE
+    for k in range(min(shape.n_known, 1), shape.base_size):
+        chance *= (present - k) / (n - k)
+    return min(math.ceil(math.log(miss) / math.log1p(-chance)), MAX_BASES)
+
+
+def first_cost(shape: Shape, stream: Stream) -> float:
+    """An estimate of the work of a stream's first pass."""
+    length = min(1.2 * shape.spacing * stream.high, 0.5 * shape.scene_diagonal)
+    leeway = 3.6 * stream.noise
+    near, far = max(length * stream.low / stream.high - leeway, 0.0), length + leeway
+    poses = min(BALL[shape.dims] * (far**shape.dims - near**shape.dims), shape.n_scene)
+    checks = poses * poses if shape.base_size == 3 else 0.0
+    anchors = 1 if shape.n_known else shape.n_scene
+    return anchors * (30 + checks + poses * (50 + 1000 * stream.noise))
+
+
+def in_turn(shape: Shape, streams: list[Stream]) -> Iterator[Stream]:
+    """Yield the stream that is most due, until all have ended. The caller charges it its work."""
+    for stream in streams:
+        stream.cost = first_cost(shape, stream)
+    queue = [(stream.due, k) for k, stream in enumerate(streams) if stream.remaining > 0]
+    heapq.heapify(queue)
+    while queue:
+        k = heapq.heappop(queue)[1]
+        yield streams[k]
+        if streams[k].remaining > 0:
+            heapq.heappush(queue, (streams[k].due, k))
