@@ -45,6 +45,7 @@ class Adjacency(NamedTuple):
 class Schema(NamedTuple):
     """How the scene's node or edge attributes were read, so that a template's are read alike."""
 
+    attributes: tuple[Hashable, ...]
     labels: tuple[Hashable, ...]
     numbers: dict[Hashable, int]  # the columns that each numeric attribute takes
     codes: dict[Hashable, int]  # a label that the scene lacks gets len(codes)
@@ -74,7 +75,7 @@ def read_scene(
     name: str = "scene",
 ) -> Graph:
     """Numbers, and sequences of numbers, become values; all other attributes become labels."""
-    return _read(name, scene, _listed(node_attrs), _listed(edge_attrs))
+    return _read(name, scene, listed(node_attrs), listed(edge_attrs))
 
 
 def read_template(template: Network, scene: Graph, name: str = "template") -> Graph:
@@ -88,7 +89,8 @@ def read_template(template: Network, scene: Graph, name: str = "template") -> Gr
     return graph
 
 
-def _listed(attributes: Attributes) -> list[Hashable]:
+def listed(attributes: Attributes) -> list[Hashable]:
+    """The names in a `node_attrs` or `edge_attrs` argument."""
     if attributes is None:
         return []
     return [attributes] if isinstance(attributes, str) else list(dict.fromkeys(attributes))
@@ -99,14 +101,16 @@ def _read(
 ) -> Graph:
     if not hasattr(graph, "adjacency"):
         raise TypeError(f"{name} is a {type(graph).__name__}; expected a networkx graph.")
-    nodes = dict(graph.nodes(data=True))
+    nodes = dict(iter(graph.nodes(data=True)))
     names = list(nodes)
     rows = list(map(dict(graph.adjacency()).__getitem__, names))
     if graph.is_multigraph():
         rows = [_single_edges(name, *pair) for pair in zip(names, rows, strict=True)]
     sources = np.arange(len(names)).repeat(np.fromiter(map(len, rows), np.int64, len(rows)))
     row_of = dict(zip(names, range(len(names)), strict=True))
-    targets = np.fromiter(map(row_of.__getitem__, chain(*rows)), np.int64, len(sources))
+    targets = np.fromiter(
+        map(row_of.__getitem__, chain.from_iterable(rows)), np.int64, len(sources)
+    )
 
     def edge(row: int) -> str:
         return f"{name} edge {(names[sources[row]], names[targets[row]])!r}"
@@ -194,7 +198,8 @@ def _new_schema(columns: dict[Hashable, list[Any]]) -> Schema:
     """An attribute that no row has, as in a graph without edges, is not read at all."""
     widths = {key: _column_width(column) for key, column in columns.items() if column}
     labels = tuple(key for key, width in widths.items() if not width)
-    return Schema(labels, {key: width for key, width in widths.items() if width}, {})
+    numbers = {key: width for key, width in widths.items() if width}
+    return Schema(tuple(columns), labels, numbers, {})
 
 
 def _column_width(column: list[Any]) -> int:

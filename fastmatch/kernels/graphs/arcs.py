@@ -1,0 +1,34 @@
+"""Looking up arcs, and what the two searches both need to know of a pair of graphs."""
+
+from typing import NamedTuple
+
+from fastmatch.kernels.jit import inline
+from fastmatch.model.graphs import Adjacency
+from fastmatch.model.inputs import Floats, Ints
+
+
+class Pair(NamedTuple):
+    """A template and a scene. With `induced`, a scene edge that the template lacks counts."""
+
+    template: Adjacency
+    scene: Adjacency
+    directed: bool
+    induced: bool
+
+
+@inline
+def bisect(values: Ints | Floats, first: int, stop: int, value: float) -> int:
+    """The first place in the sorted values[first:stop] that holds `value` or more."""
+    count = stop - first
+    while count > 0:
+        half = count >> 1
+        first += (count - half) * (values[first + half] < value)
+        count = half
+    return first
+
+
+@inline
+def find_arc(starts: Ints, keys: Ints, node: int, key: int) -> int:
+    """The arc of `node` that has this key, or -1."""
+    arc = bisect(keys, starts[node], starts[node + 1], key)
+    return arc if arc < starts[node + 1] and keys[arc] == key else -1

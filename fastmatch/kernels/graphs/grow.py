@@ -1,0 +1,231 @@
+"""Growing an inexact placement outwards, as a sequential decoder follows a noisy message.
+
+Each step takes the node with the most placed neighbours, and tries its candidates from the best
+down, leaving it out among them. The evidence rises along the true placement and falls along any
+other, so a branch ends when it sinks below a floor, or too far below the highest level seen.
+"""
+
+from typing import NamedTuple
+
+from fastmatch.kernels.graphs.arcs import Pair
+from fastmatch.kernels.graphs.gain import (
+    Placed,
+    Weights,
+    arc_loss,
+    entry_fee,
+    prospect_of,
+    shortfall,
+)
+from fastmatch.kernels.jit import inline, inner
+from fastmatch.model.inputs import Floats, Ints
+
+#: Columns of Trail.nodes. A LISTED node may not join the frontier; BANNED is a scene node.
+N_LINKED, RANK, LISTED, BANNED, QUEUE = range(5)
+#: Columns of Trail.frames.
+SWAP, SIZE, CURSOR, COUNT, N_PLACED = range(5)
+#: The frontier nodes looked at for one choice.
+HORIZON = 256
+
+
+class Trail(NamedTuple):
+    """The search's stack. Column QUEUE holds the nodes decided so far, then the frontier."""
+
+    nodes: Ints  # (n_template, 5)
+    frames: Ints  # (n_template + 1, 5)
+    worths: Floats  # (n_template + 1,): gains and bonuses above each depth
+    options: Ints  # (n_template + 1, width): candidates, best first; -1 leaves the node out
+    merits: Floats  # the gain and bonus of each
+
+
+class Limits(NamedTuple):
+    """When to give up. A branch's level is its worth, less a toll for each node decided."""
+
+    floor: float
+    drop: float
+    toll: float
+    patience: int  # work without progress, once the level has reached 0
+    allowance: int  # work in all
+
+
+class Growth(NamedTuple):
+    """The worth of the best extension, and the highest level that any reached."""
+
+    worth: float
+    peak: float
+    work: int
+
+
+@inline
+def put(pair: Pair, placed: Placed, nodes: Ints, node: int, partner: int) -> None:
+    """Give a node a partner, or with -1 take its partner away."""
+    if partner >= 0:
+        placed.holder[partner] = node + 1
+    else:
+        placed.holder[placed.partner[node]] = 0
+    placed.partner[node], change = partner, 1 if partner >= 0 else -1
+    for arc in range(pair.template.starts[node], pair.template.starts[node + 1]):
+        nodes[pair.template.keys[arc] >> 1, N_LINKED] += change
+
+
+@inline
+def enlist(pair: Pair, nodes: Ints, node: int, size: int) -> int:
+    """Add the node's neighbours to a frontier that ends at `size`; return where it now ends."""
+    for arc in range(pair.template.starts[node], pair.template.starts[node + 1]):
+        other = pair.template.keys[arc] >> 1
+        if not nodes[other, LISTED]:
+            nodes[size, QUEUE], nodes[other, LISTED] = other, 1
+            size += 1
+    return size
+
+
+@inner
+def grow(
+    pair: Pair,
+    weights: Weights,
+    placed: Placed,
+    trail: Trail,
+    worth: float,
+    limits: Limits,
+    best: Ints,
+) -> Growth:
+    """Search from the frontier that frames[0] describes, and leave everything as it was.
+
+    `best` receives the best extension: its length, then pairs of a node and its partner.
+    """
+    nodes, frames, worths = trail.nodes, trail.frames, trail.worths
+    worths[0] = best_worth = peak = worth
+    depth = work = progress = unsaved = best[0] = 0
+    descended = True
+    while depth >= 0:
+        toll = limits.toll * (depth + 1)
+        needed = max(limits.floor, peak - limits.drop) + toll - worths[depth]
+        if descended:
+            work += _expand(pair, weights, placed, trail, depth, needed)
+        else:
+            if depth < unsaved:
+                _save(placed, nodes, unsaved, best)
+                unsaved = 0
+            _retract(pair, placed, trail, depth)
+        cursor = frames[depth, CURSOR]
+        tired = work > limits.allowance or (peak >= 0 and work - progress > limits.patience)
+        descended = (
+            not tired and cursor < frames[depth, COUNT] and trail.merits[depth, cursor] >= needed
+        )
+        if not descended:
+            if depth < frames[depth, SIZE]:
+                _swap(nodes, depth, frames[depth, SWAP])
+            depth -= 1
+            continue
+        _advance(pair, placed, trail, depth)
+        depth += 1
+        work += 4
+        peak = max(peak, worths[depth] - toll)
+        if worths[depth] > best_worth + 1e-9:
+            best_worth, progress, unsaved = worths[depth], work, depth
+    return Growth(best_worth, peak, work)
+
+
+@inline
+def _swap(nodes: Ints, first: int, second: int) -> None:
+    nodes[first, QUEUE], nodes[second, QUEUE] = nodes[second, QUEUE], nodes[first, QUEUE]
+
+
+@inline
+def _save(placed: Placed, nodes: Ints, depth: int, best: Ints) -> None:
+    best[0] = depth
+    for place in range(depth):
+        best[1 + 2 * place] = nodes[place, QUEUE]
+        best[2 + 2 * place] = placed.partner[nodes[place, QUEUE]]
+
+
+@inline
+def _advance(pair: Pair, placed: Placed, trail: Trail, depth: int) -> None:
+    """Take the next option at this depth."""
+    frames, node = trail.frames, trail.nodes[depth, QUEUE]
+    cursor, size = frames[depth, CURSOR], frames[depth, SIZE]
+    option = trail.options[depth, cursor]
+    if option >= 0:
+        put(pair, placed, trail.nodes, node, option)
+        size = enlist(pair, trail.nodes, node, size)
+    frames[depth, CURSOR] = cursor + 1
+    frames[depth + 1, SIZE] = size
+    frames[depth + 1, N_PLACED] = frames[depth, N_PLACED] + (option >= 0)
+    trail.worths[depth + 1] = trail.worths[depth] + trail.merits[depth, cursor]
+
+
+@inline
+def _retract(pair: Pair, placed: Placed, trail: Trail, depth: int) -> None:
+    """Undo `_advance`."""
+    nodes = trail.nodes
+    if placed.partner[nodes[depth, QUEUE]] >= 0:
+        put(pair, placed, nodes, nodes[depth, QUEUE], -1)
+    for place in range(trail.frames[depth, SIZE], trail.frames[depth + 1, SIZE]):
+        nodes[nodes[place, QUEUE], LISTED] = 0
+
+
+@inline
+def _expand(
+    pair: Pair, weights: Weights, placed: Placed, trail: Trail, depth: int, needed: float
+) -> int:
+    """Choose this depth's node, list its options of at least the merit `needed`; return the work."""
+    template, scene, frames = pair.template, pair.scene, trail.frames
+    frames[depth, CURSOR] = frames[depth, COUNT] = 0
+    if depth == frames[depth, SIZE]:
+        return 1
+    node = _choose(trail, depth)
+    prospect = prospect_of(pair, weights, placed, node, frames[depth, N_PLACED])
+    work = 8 + template.starts[node + 1] - template.starts[node]
+    _offer(trail, depth, -1, 0.0)
+    lost = 0.0
+    for anchor in range(prospect.n_links):
+        arc = placed.links[anchor]
+        source = placed.partner[template.keys[arc] >> 1]
+        if source < 0:
+            continue
+        top = prospect.ceiling + weights.bonus - entry_fee(pair, weights, placed, node, anchor)
+        if top - lost < needed:
+            break
+        for image in range(scene.starts[source], scene.starts[source + 1]):
+            candidate = scene.keys[image] >> 1
+            merit = top - prospect.temper * arc_loss(pair, weights, arc, image)
+            work += 1
+            if (
+                merit - lost >= needed
+                and (template.keys[arc] ^ scene.keys[image]) & 1 == pair.directed
+                and placed.holder[candidate] == 0
+                and candidate != trail.nodes[node, BANNED]
+            ):
+                limit = merit - needed
+                loss, cost = shortfall(pair, weights, placed, prospect, candidate, anchor, limit)
+                work += cost
+                if loss <= limit:
+                    _offer(trail, depth, candidate, merit - loss)
+        lost += placed.ceilings[anchor] - weights.log_edge_miss
+    return int(work)
+
+
+@inline
+def _choose(trail: Trail, depth: int) -> int:
+    """Bring forward the frontier node with the most placed neighbours; ties go by rank."""
+    nodes, size = trail.nodes, trail.frames[depth, SIZE]
+    chosen, most = depth, -1
+    for place in range(max(depth, size - HORIZON), size):
+        node = nodes[place, QUEUE]
+        merit = (nodes[node, N_LINKED] + 1) * len(nodes) - nodes[node, RANK]
+        if merit > most:
+            chosen, most = place, merit
+    trail.frames[depth, SWAP] = chosen
+    _swap(nodes, depth, chosen)
+    return int(nodes[depth, QUEUE])
+
+
+@inline
+def _offer(trail: Trail, depth: int, option: int, merit: float) -> None:
+    """Insert an option in order. The last column is a spare, through which the worst drops out."""
+    place = trail.frames[depth, COUNT]
+    trail.frames[depth, COUNT] = min(place + 1, trail.options.shape[1] - 1)
+    while place > 0 and trail.merits[depth, place - 1] < merit:
+        trail.options[depth, place] = trail.options[depth, place - 1]
+        trail.merits[depth, place] = trail.merits[depth, place - 1]
+        place -= 1
+    trail.options[depth, place], trail.merits[depth, place] = option, merit

@@ -1,0 +1,138 @@
+"""The evidence for a placement, at the noise and the rates of loss that fit it best."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmatch.kernels.graphs.gain import Placed, Weights
+from fastmatch.kernels.graphs.weigh import MISSING, Ledger, weigh
+from fastmatch.matching.graphs.query import Query
+from fastmatch.matching.verdict import Placement
+from fastmatch.model.inputs import Floats, Ints
+
+#: What is assumed until a placement says more: the share of edges lost, and the log odds of a node.
+EDGE_MISS, BONUS = 0.07, 0.7
+#: The least noise, as a share of an attribute's spread.
+LEAST_NOISE = 1e-9
+#: The evidence that pays for estimating one attribute's noise.
+FIT_FEE = 2.0
+#: Residuals past this many standard deviations are outliers.
+GATE = 4.0
+
+
+class Fit(NamedTuple):
+    """A placement, weighed."""
+
+    assignment: Ints
+    evidence: float
+    noise: Floats  # for each numeric column: the nodes', then the edges'
+    weights: Weights
+    ledger: Ledger
+
+    @property
+    def n_matched(self) -> int:
+        return int(np.count_nonzero(self.assignment >= 0))
+
+
+class Scales:
+    """Weighs the placements of one query. `given` holds each column's noise, or NaN."""
+
+    def __init__(self, query: Query, given: Floats) -> None:
+        self.query, self.given, self.chance = query, given, query.index.chance
+        self.spread = np.concatenate([self.chance.nodes.spread, self.chance.arcs.spread])
+        self.unknown = np.isnan(given)
+        self.label_gains = self.chance.label_gains(query.template)
+        self.order = query.plan()[0]
+        width = len(query.template.keys) + 1
+        self.placed = Placed(
+            partner=np.full(query.n_template, -1),
+            holder=np.zeros(query.n_scene, np.int64),
+            links=np.empty(width, np.int64),
+            ceilings=np.empty(width),
+        )
+
+    def noise(self, estimate: Floats) -> Floats:
+        """The noise as given, or else the estimate; never 0."""
+        return np.maximum(np.where(self.unknown, estimate, self.given), LEAST_NOISE * self.spread)
+
+    def weights(self, noise: Floats, edge_miss: float = EDGE_MISS, bonus: float = BONUS) -> Weights:
+        template, chance = self.query.template, self.chance
+        split = template.node_values.shape[1]
+        return Weights(
+            *self.label_gains,
+            node_peaks=chance.nodes.peaks(template.node_values, noise[:split]),
+            arc_peaks=chance.arcs.peaks(template.arc_values, noise[split:]),
+            precisions=0.5**0.5 / noise,
+            log_degrees=chance.log_degrees,
+            odds=chance.odds,
+            edge_miss=edge_miss,
+            log_edge_miss=math.log(edge_miss),
+            bonus=bonus,
+        )
+
+    def weigh(self, assignment: Ints, noise: Floats, weights: Weights) -> Fit:
+        query, n_template = self.query, len(assignment)
+        ledger = Ledger(
+            gains=np.empty(n_template),
+            pieces=np.empty(n_template, np.int64),
+            images=np.empty(len(query.template.keys), np.int64),
+            queue=np.empty(n_template, np.int64),
+        )
+        n_known = len(query.known_nodes)
+        weigh(query.pair, weights, self.placed, assignment, self.order, n_known, ledger)
+        query.work += 2 * len(ledger.images) + n_template
+        n_missing = int(np.count_nonzero(assignment < 0))
+        fees = _subset_fee(n_template - n_known, n_missing) + FIT_FEE * self.unknown.sum()
+        evidence = float(ledger.gains.sum() - fees) if n_missing < n_template else -math.inf
+        return Fit(assignment, evidence, noise, weights, ledger)
+
+    def refit(self, fit: Fit) -> Fit:
+        """Weigh a placement again, at the noise and rates of loss that it shows."""
+        noise = self.noise(self.estimate(fit))
+        n_matched, images = fit.n_matched, fit.ledger.images
+        n_lost = np.count_nonzero(images == MISSING)
+        could_tell = (n_lost + np.count_nonzero(images >= 0)) * (1 - self.chance.odds.density)
+        edge_miss = min((n_lost + 20 * EDGE_MISS) / (could_tell + 20), 0.5)
+        bonus = math.log((n_matched + 1) / (len(fit.assignment) - n_matched + 1))
+        return self.weigh(fit.assignment, noise, self.weights(noise, edge_miss, bonus))
+
+    def residuals(self, fit: Fit) -> list[Floats]:
+        """For each numeric column, the template's values less the scene's."""
+        if not len(self.given):
+            return []
+        template, scene, images = self.query.template, self.query.index.graph, fit.ledger.images
+        nodes, arcs = fit.assignment >= 0, images >= 0
+        return [
+            *(template.node_values[nodes] - scene.node_values[fit.assignment[nodes]]).T,
+            *(template.arc_values[arcs] - scene.arc_values[images[arcs]]).T,
+        ]
+
+    def estimate(self, fit: Fit) -> Floats:
+        """Each column's noise, from the residuals that are not outliers."""
+        return np.array(list(map(_deviation, self.residuals(fit), fit.noise)))
+
+    def placement(self, fit: Fit) -> Placement:
+        noise = np.where(self.unknown, self.estimate(fit), self.given)
+        residuals = np.concatenate([*self.residuals(fit), []])
+        return Placement(fit.assignment, fit.evidence, _rms(residuals), _rms(noise))
+
+
+def _rms(values: Floats) -> float:
+    return math.sqrt(values @ values / len(values)) if len(values) else 0.0
+
+
+def _deviation(residuals: Floats, assumed: float) -> float:
+    if not len(residuals):
+        return assumed
+    sizes = np.sort(abs(residuals))
+    typical = 1.48 * sizes[len(sizes) // 2]
+    return _rms(sizes[sizes <= GATE * max(typical, assumed)])
+
+
+def _subset_fee(n_nodes: int, n_missing: int) -> float:
+    """Minus the log chance of one set of missing nodes: half for none, and alike for each count."""
+    if not n_missing:
+        return math.log(2)
+    orders = math.lgamma(n_missing + 1) + math.lgamma(n_nodes - n_missing + 1)
+    return math.log(2 * n_nodes) + math.lgamma(n_nodes + 1) - orders

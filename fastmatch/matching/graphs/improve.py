@@ -1,0 +1,186 @@
+"""From a seed to the best placement near it, and the variants that tie with that."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from fastmatch.kernels.graphs.gain import Weights
+from fastmatch.kernels.graphs.grow import RANK, Limits, Trail
+from fastmatch.kernels.graphs.moves import TIE, Revision, Sowing, Workspace, revise, sow
+from fastmatch.matching.graphs.evidence import Fit, Scales
+from fastmatch.matching.graphs.query import SLICE
+from fastmatch.model.inputs import Floats, Ints
+
+#: The most candidates that the search keeps for one node.
+WIDTH = 128
+#: Evidence that a branch may fall behind the best, and the toll for each node decided.
+DROP, TOLL = 9.0, 1.1
+#: Work without progress after which a promising growth ends, and one of a patch.
+PATIENCE = 3000
+PATCH_SIZES = (1, 4, 12)
+MAX_SWEEPS = 8
+#: The log odds of a node in a hopeful first growth.
+HOPE = 2.5
+EVERYWHERE = np.array([-1])
+
+
+class Grower:
+    """Runs the moves of the inexact search, within one budget."""
+
+    def __init__(self, scales: Scales, budget: float) -> None:
+        self.scales, self.query, self.budget = scales, scales.query, budget
+        n_template = self.query.n_template
+        rows = n_template + 1
+        trail = Trail(
+            nodes=np.zeros((n_template, 5), np.int64),
+            frames=np.empty((rows, 5), np.int64),
+            worths=np.empty(rows),
+            options=np.empty((rows, WIDTH), np.int64),
+            merits=np.empty((rows, WIDTH)),
+        )
+        best, patch, result = (np.empty(n, np.int64) for n in (2 * rows, n_template, n_template))
+        self.space = Workspace(scales.placed, trail, best, patch, result)
+        self.ranks: dict[int, Ints] = {}
+        self.typical_degree = math.exp(scales.chance.log_degrees.mean())
+        self.patience = int(PATIENCE + 20 * self.typical_degree**1.5)
+
+    @property
+    def spent(self) -> bool:
+        return self.query.must_stop(self.budget)
+
+    def candidates(self, root: int) -> Ints:
+        """The scene nodes that have the root's label."""
+        first, stop = self.query.spans[root]
+        return self.query.index.by_label[first:stop]
+
+    def sow(
+        self, weights: Weights, fixed: Ints, sowing: Sowing, floor: float, allowance: int
+    ) -> tuple[int, Ints]:
+        """Try the candidates until the allowance is used; return how many, and the best growth."""
+        if fixed is self.query.known:
+            if sowing.root not in self.ranks:
+                self.ranks[sowing.root] = self.query.plan(sowing.root)[1]
+            self.space.trail.nodes[:, RANK] = self.ranks[sowing.root]
+        drop = max(DROP, -floor - math.log(self.query.n_scene) + 1)
+        limits = Limits(floor, drop, TOLL, self.patience, min(allowance, 4 * SLICE))
+        n_tried, work = sow(self.query.pair, weights, self.space, fixed, sowing, limits)
+        self.query.work += work
+        return n_tried, self.space.result.copy()
+
+    def polish(self, seed: Ints, noise: Floats, weights: Weights) -> Fit:
+        """Alternate between refitting the noise and redoing the placement, while that gains."""
+        fit = self.scales.weigh(seed, noise, weights)
+        fit = self._better(fit, self.scales.refit(fit))
+        for _ in range(MAX_SWEEPS):
+            before = fit.evidence
+            fit = self._extended(fit)
+            for size in PATCH_SIZES:
+                fit = self._revised(fit, size)
+            fit = self._with_pieces(self._without_weak_pieces(fit))
+            fit = self._better(fit, self.scales.refit(fit))
+            if fit.evidence < before + TIE / 2 or self.spent:
+                break
+        return fit
+
+    def filled(self, fit: Fit) -> Fit:
+        """Without values, a node that fits is placed even if it had too many choices to count."""
+        if len(fit.noise) or fit.n_matched == self.query.n_template:
+            return fit
+        bonus = max(fit.weights.bonus, math.log(self.typical_degree) + 1.5)
+        for _, assignment in self._proposals(fit, EVERYWHERE, 0, bonus=bonus):
+            return fit._replace(assignment=assignment)
+        return fit
+
+    def variants(self, fit: Fit) -> Iterator[Fit]:
+        """Placements that move a few nodes and fit as well."""
+        movable = np.flatnonzero((fit.assignment >= 0) & (self.query.known < 0))
+        evidence = self._weighed(fit, fit.assignment).evidence
+        for size in PATCH_SIZES[::2]:
+            for _, assignment in self._proposals(fit, movable, size, rivals=True):
+                variant = self._weighed(fit, assignment)
+                if variant.evidence > evidence - TIE:
+                    yield variant._replace(evidence=min(variant.evidence, fit.evidence))
+
+    @staticmethod
+    def _better(fit: Fit, other: Fit) -> Fit:
+        return other if other.evidence > fit.evidence + 1e-6 else fit
+
+    def _weighed(self, fit: Fit, assignment: Ints) -> Fit:
+        return self.scales.weigh(assignment, fit.noise, fit.weights)
+
+    def _proposals(
+        self,
+        fit: Fit,
+        centres: Ints,
+        size: int,
+        *,
+        rivals: bool = False,
+        bonus: float | None = None,
+    ) -> Iterator[tuple[int, Ints]]:
+        """Each patch that comes out differently: its centre's index, and the new assignment."""
+        query, done = self.query, 0
+        weights = fit.weights if bonus is None else fit.weights._replace(bonus=bonus)
+        toll = min(TOLL, math.log1p(math.exp(weights.bonus)))
+        # Starting from 0 makes `patience` the only limit on a patch that gains nothing.
+        limits = Limits(-DROP, DROP, toll, self.patience, 4 * SLICE)
+        size = min(size, max(fit.n_matched // 2, 1))
+        while done < len(centres) and not self.spent:
+            revision = Revision(centres[done:], size, query.known, rivals)
+            index, work = revise(query.pair, weights, self.space, fit.assignment, revision, limits)
+            query.work += work
+            done += index
+            if (self.space.result != fit.assignment).any():
+                done += 1
+                yield done, self.space.result.copy()
+
+    def _extended(self, fit: Fit) -> Fit:
+        """Grow into the nodes without a partner: as the placement suggests, and hopefully."""
+        best = fit
+        if fit.n_matched < self.query.n_template:
+            for bonus in {fit.weights.bonus, max(fit.weights.bonus, HOPE)}:
+                for _, assignment in self._proposals(fit, EVERYWHERE, 0, bonus=bonus):
+                    best = self._better(best, self._weighed(fit, assignment))
+        return best
+
+    def _revised(self, fit: Fit, size: int) -> Fit:
+        centres = np.flatnonzero(self.query.known < 0)
+        while len(centres):
+            for done, assignment in self._proposals(fit, centres, size):
+                better = self._better(fit, self._weighed(fit, assignment))
+                if better is not fit:
+                    fit, centres = better, centres[done:]
+                    break
+            else:
+                break
+        return fit
+
+    def _without_weak_pieces(self, fit: Fit) -> Fit:
+        """Drop the pieces, other than the best and the known, that chance explains."""
+        pieces, n_template = fit.ledger.pieces, self.query.n_template
+        weak = np.bincount(pieces + 1, fit.ledger.gains + fit.weights.bonus, n_template + 1)[
+            pieces + 1
+        ]
+        weak = (pieces >= 0) & (weak < min(weak[pieces >= 0].max(), 0))
+        weak &= ~np.isin(pieces, pieces[self.query.known_nodes])
+        if not weak.any():
+            return fit
+        return self._better(fit, self._weighed(fit, np.where(weak, -1, fit.assignment)))
+
+    def _with_pieces(self, fit: Fit) -> Fit:
+        """Seek the rest of the template anywhere: it may be cut off from what is placed."""
+        assignment, floor = fit.assignment, -math.log(self.query.n_scene) - 1.0
+        weights = fit.weights._replace(bonus=max(fit.weights.bonus, 0.0))
+        best = fit
+        for root in self.query.by_rarity.tolist():
+            if assignment[root] >= 0 or self.spent:
+                continue
+            candidates = self.candidates(root)
+            sowing = Sowing(root, candidates, np.empty(len(candidates)), 4)
+            allowance = 8 * self.query.size + 10 * self.patience
+            n_tried, grown = self.sow(weights, assignment, sowing, floor, allowance)
+            if n_tried and sowing.peaks[:n_tried].max() > -HOPE:
+                assignment = grown
+                fit = self._weighed(fit, grown)
+                best = self._better(best, fit)
+        return self._better(best, self._without_weak_pieces(fit))

@@ -1,0 +1,73 @@
+"""One template against one scene: what both searches share."""
+
+from functools import cached_property
+
+import numpy as np
+
+from fastmatch.kernels.graphs.arcs import Pair
+from fastmatch.kernels.graphs.order import fill_plan
+from fastmatch.kernels.graphs.profile import FULL, Domains, estimate_domains
+from fastmatch.matching.graphs.scene import Index, profiles_of
+from fastmatch.model.graphs import Adjacency
+from fastmatch.model.inputs import Ints
+from fastmatch.model.limits import Deadline
+
+#: The work between two looks at the clock, and at Ctrl-C: a few hundredths of a second.
+SLICE = 4_000_000
+
+
+class Query:
+    """The arrays of one search, and the work that it has done."""
+
+    def __init__(
+        self, template: Adjacency, index: Index, induced: bool, known: Ints, deadline: Deadline
+    ) -> None:
+        self.template, self.index, self.known, self.deadline = template, index, known, deadline
+        self.pair = Pair(template, index.graph, index.directed, induced)
+        self.n_template, self.n_scene = len(known), len(index.by_label)
+        self.known_nodes = (known >= 0).nonzero()[0]
+        self.spans = index.spans(template.node_labels)
+        if len(self.known_nodes):
+            self.spans[self.known_nodes] = index.places[known[self.known_nodes], None] + (0, 1)
+        #: Roughly the work of one look at every node and edge.
+        self.size = self.n_scene + len(index.graph.keys) + self.n_template + len(template.keys)
+        self.work = 0
+        self.finished = True
+
+    @cached_property
+    def domains(self) -> Domains:
+        """The scene nodes that each template node could take in an exact embedding."""
+        index = self.index
+        same_size = (self.n_template, len(self.template.keys)) == (
+            self.n_scene,
+            len(index.graph.keys),
+        )
+        profiles = profiles_of(self.template)
+        return Domains(
+            index.by_label, self.spans, profiles, index.profiles, 0 if same_size else FULL
+        )
+
+    @cached_property
+    def by_rarity(self) -> Ints:
+        """The template's nodes: the known ones, then those with the fewest candidates."""
+        sizes = np.empty(self.n_template)
+        estimate_domains(self.domains, sizes)
+        sizes[self.known_nodes] = -1
+        return np.lexsort((self.template.starts[:-1] - self.template.starts[1:], sizes))
+
+    def plan(self, root: int = -1) -> Ints:
+        """Two rows: an order from the known nodes, then `root`; and each node's place in it."""
+        preference, n_first = self.by_rarity, len(self.known_nodes)
+        if root >= 0 and self.known[root] < 0:
+            rest = preference[n_first:]
+            preference = np.concatenate([preference[:n_first], [root], rest[rest != root]])
+            n_first += 1
+        rows = np.empty((7, self.n_template), np.int64)
+        fill_plan(self.template.starts, self.template.keys, preference, n_first, rows)
+        return rows[:2]
+
+    def must_stop(self, budget: float) -> bool:
+        """Whether time is up or the work has reached `budget`, which leaves the query unfinished."""
+        stop = self.work >= budget or self.deadline.passed
+        self.finished &= not stop
+        return stop
