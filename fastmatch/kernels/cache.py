@@ -5,6 +5,7 @@ that concurrent processes race to write. Here a file's name is a digest of all t
 """
 
 import hashlib
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -14,6 +15,8 @@ from typing import Any
 import numba
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 
+IMPORTED_FOLDER = re.compile(rb"^from fastmatch\.kernels\.(\w+)\.", re.MULTILINE)
+
 
 def _digest(value: object) -> str:
     return hashlib.sha256(repr(value).encode()).hexdigest()[:16]
@@ -21,9 +24,11 @@ def _digest(value: object) -> str:
 
 @cache
 def source_stamp(folder: Path) -> str:
-    """A digest of every file that a kernel in `folder` may call: its folder's and this one's."""
-    files = sorted({*folder.glob("*.py"), *Path(__file__).parent.glob("*.py")})
-    return _digest([numba.__version__, *(file.read_bytes() for file in files)])
+    """A digest of all that a kernel in `folder` may call: its folder, this one, those it imports."""
+    root = Path(__file__).parent
+    sources = [file.read_bytes() for file in sorted({*folder.glob("*.py"), *root.glob("*.py")})]
+    imported = {root / name.decode() for name in IMPORTED_FOLDER.findall(b"\n".join(sources))}
+    return _digest([numba.__version__, *sources, *map(source_stamp, sorted(imported - {folder}))])
 
 
 class _Files(IndexDataCacheFile):  # type: ignore[misc]

@@ -38,6 +38,12 @@ def inline(function: Function) -> Function:
     return cast(Function, compiled)
 
 
+def summing(function: Function) -> Function:
+    """As `inner`, for a sum whose terms may be regrouped, which lets it vectorise."""
+    flags = {"reassoc", "contract"}
+    return cast(Function, numba.njit(**OPTIONS, no_cpython_wrapper=True, fastmath=flags)(function))
+
+
 class _FirstCompile(event.Listener):  # type: ignore[misc]
     def __init__(self, callback: Callable[[], object]) -> None:
         self.pending = [callback]

@@ -1,0 +1,234 @@
+"""`solve` and `max_marginals`: one table of (method, backend), and the rule that picks from it."""
+
+import os
+from bisect import bisect
+from collections.abc import Callable, Sequence
+from numbers import Integral, Real
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from fastmatch.model.inputs import Floats, Ints
+from fastmatch.model.limits import MEMORY_LIMIT, Deadline, require_memory
+from fastmatch.model.methods import BANDS, band_of, check_method
+from fastmatch.model.methods import METHODS as METHODS
+from fastmatch.model.problem import Problem
+from fastmatch.model.solution import Solution
+from fastmatch.solvers import dense, references, relaxation
+from fastmatch.solvers.job import Answer, Job
+from fastmatch.solvers.order import choose_order, default_order
+from fastmatch.solvers.search import strategy
+
+Order: TypeAlias = Sequence[int] | Ints | Literal["sampled"] | None
+Rng: TypeAlias = np.random.Generator | int | None
+Memory: TypeAlias = Callable[[int, int, int], float]
+
+BACKENDS = ("auto", "numpy", "dense", "pruned")
+
+
+class Solver(NamedTuple):
+    run: Callable[[Job], Answer]
+    memory: Memory  # bytes, from T, S and the band
+
+
+class Marginaliser(NamedTuple):
+    run: Callable[[Job], Floats]
+    memory: Memory
+
+
+_PRUNED = Solver(strategy.solve, strategy.memory)
+SOLVERS = {
+    ("prl", "numpy"): Solver(relaxation.relax_by_reference, relaxation.reference_memory),
+    ("prl", "dense"): Solver(relaxation.relax_by_kernels, relaxation.kernel_memory),
+    **{(name, "numpy"): Solver(references.solve_band, references.band_memory) for name in BANDS},
+    **{(name, "dense"): Solver(dense.solve, dense.memory) for name in BANDS},
+    **{(name, "pruned"): _PRUNED for name in BANDS},
+    ("complete", "numpy"): Solver(references.solve_exhaustively, references.exhaustive_memory),
+    ("complete", "pruned"): _PRUNED,
+}
+MARGINALISERS = {
+    "numpy": Marginaliser(references.min_marginals, references.band_memory),
+    "dense": Marginaliser(dense.min_marginals, dense.marginals_memory),
+}
+
+DENSE_CELLS_PER_LOOKUP = {1: 3, 2: 30, 3: 35}
+"""By band: the cells that the dense kernels do in the time of one of the search's look-ups."""
+DENSE_STEP_LOOKUPS = 5000
+"""And what a dense step takes besides its cells."""
+SEARCH_TRIAL = 0.4
+"""The part of the dense kernels' time that `auto` first gives to the search."""
+LONGEST_DENSE = 1e11
+"""In look-ups: `auto` starts no dense run that would take minutes."""
+
+
+def solve(
+    problem: Problem,
+    method: str = "complete",
+    *,
+    backend: str = "auto",
+    order: Order = None,
+    rng: Rng = None,
+    threads: int | None = None,
+    time_limit: float | None = None,
+    budget: float | None = None,
+) -> Solution:
+    """Give every template node the scene node that minimises the energy of a model.
+
+    Parameters
+    ----------
+    problem : Problem
+    method : {'complete', 'jt4', 'jt3', 'spdp', 'prl'}
+        The model. ``complete`` joins all pairs, and is one-to-one. ``jt4``, ``jt3`` and ``spdp``
+        join each node to the 3, 2 or 1 before it in `order`. These four are solved exactly. ``prl``
+        approximates the complete model by relaxation.
+    backend : {'auto', 'pruned', 'dense', 'numpy'}
+        The code, which never changes the optimum. ``dense`` takes T S^(band + 1) steps whatever the
+        data; ``pruned`` takes few where the template fits well; ``auto`` tries it first.
+    order : sequence of int, 'sampled' or None
+        The template's nodes in the caller's order, in a random one as in the paper, or by default
+        in a good one.
+    rng : Generator or int, optional
+        For ``order='sampled'``; the default is a fixed seed.
+    threads : int, optional
+        The most to use; all cores by default. The result does not depend on it.
+    time_limit : float, optional
+        Seconds, after which the best assignment so far is returned.
+    budget : float, optional
+        The same for the search, counted in cost look-ups, so that results repeat. The default is
+        about a second's worth for ``complete``, or no limit under a `time_limit`.
+
+    Returns
+    -------
+    Solution
+        With ``optimal=False`` and a `lower_bound` if a limit was reached before the proof.
+
+    Examples
+    --------
+    >>> scene = [[0, 0], [5, 1], [9, 9], [1, 7], [4, 4]]
+    >>> solution = solve(Problem.from_points([[11, 17], [15, 11], [10, 10]], scene))
+    >>> solution.assignment.tolist(), solution.optimal
+    ([3, 1, 0], True)
+    """
+    deadline = Deadline(time_limit)
+    job = _job(problem, method, order, rng, threads, deadline, budget)
+    if method not in BANDS and problem.n_template > problem.n_scene:
+        raise ValueError(
+            f"A one-to-one assignment is impossible: the template has {problem.n_template} nodes "
+            f"and the scene only {problem.n_scene}. Are the two swapped? If nodes are missing "
+            "from the scene, use match_points, match_segments or match_graphs."
+        )
+    path = job.order
+    if method == "complete" and order is not None:  # no part of this model, so the search chooses
+        job = job._replace(order=default_order(problem, method))
+    backend, found = _auto(job, method) if backend == "auto" else _run(job, method, backend)
+    assignment = np.empty(problem.n_template, np.int64)
+    assignment[job.order] = -1 if found.labels is None else found.labels
+    bound = found.energy if found.optimal else found.lower_bound
+    return Solution(
+        assignment, found.energy, found.optimal, bound, method, backend, path, *found[4:]
+    )
+
+
+def _auto(job: Job, method: str) -> tuple[str, Answer]:
+    """Search first; where the dense kernels fit, only for a part of the time that they need."""
+    if method not in BANDS:
+        return _run(job, method, "dense" if method == "prl" else "pruned")
+    n_template, n_scene = job.problem.n_template, job.problem.n_scene
+    step = n_scene ** (job.band + 1) / DENSE_CELLS_PER_LOOKUP[job.band] + DENSE_STEP_LOOKUPS
+    lookups = max(1, n_template - job.band) * step
+    if lookups > LONGEST_DENSE or dense.memory(n_template, n_scene, job.band) > MEMORY_LIMIT:
+        return _run(job, method, "pruned")
+    if job.budget is not None and job.budget < lookups:
+        return _run(job, method, "pruned")
+    _, trial = _run(job._replace(budget=SEARCH_TRIAL * lookups), method, "pruned")
+    if trial.optimal:
+        return "pruned", trial
+    try:
+        return "dense", dense.solve(job)._replace(work=trial.work)
+    except TimeoutError:
+        return "pruned", trial
+
+
+def _run(job: Job, method: str, backend: str) -> tuple[str, Answer]:
+    solver = SOLVERS.get((method, backend))
+    if solver is None:
+        offered = ", ".join(["auto", *(name for model, name in SOLVERS if model == method)])
+        raise ValueError(f"backend is {backend!r}; for method {method!r}, expected {offered}.")
+    _check_memory(job, solver.memory, method, backend)
+    try:
+        return backend, solver.run(job)
+    except TimeoutError:
+        # Tables that are half done hold no assignment; the search has one from its first step.
+        return "pruned", strategy.solve(job)
+
+
+def _check_memory(job: Job, memory: Memory, method: str, backend: str) -> None:
+    n_template, n_scene = job.problem.n_template, job.problem.n_scene
+    needed = memory(n_template, n_scene, job.band)
+    if needed > MEMORY_LIMIT:
+        fits = bisect(
+            range(1, n_scene), MEMORY_LIMIT, key=lambda n: memory(n_template, n, job.band)
+        )
+        other = "" if backend == "pruned" else " solve with backend='pruned' needs no such tables."
+        require_memory(
+            needed,
+            f"{method} on the {backend} backend, for {n_template:,} nodes in {n_scene:,},",
+            f"A scene of {fits:,} nodes would fit.{other}",
+        )
+
+
+def max_marginals(
+    problem: Problem,
+    method: str = "jt4",
+    *,
+    backend: str = "auto",
+    order: Order = None,
+    rng: Rng = None,
+    threads: int | None = None,
+) -> Floats:
+    """(T, S): minus the lowest energy of any assignment with template node i at scene node a.
+
+    Exact, for ``spdp``, ``jt3`` and ``jt4``, at twice the cost of a dense `solve`, whose options
+    these are. Each row's maximum is minus the optimum, and -inf marks what is infeasible.
+
+    Examples
+    --------
+    >>> problem = Problem.from_costs([[0, 2], [1, 0]], {(0, 1): [[0, 1], [3, 0]]})
+    >>> max_marginals(problem, "spdp").tolist()
+    [[-1.0, -6.0], [-6.0, -1.0]]
+    """
+    job = _job(problem, method, order, rng, threads, Deadline(None), None)
+    if method not in BANDS:
+        raise ValueError(f"method is {method!r}; max-marginals exist for {', '.join(BANDS)}.")
+    backend = "dense" if backend == "auto" else backend
+    if backend not in MARGINALISERS:
+        raise ValueError(f"backend is {backend!r}; for max-marginals, expected auto, numpy, dense.")
+    _check_memory(job, MARGINALISERS[backend].memory, method, backend)
+    return -MARGINALISERS[backend].run(job)[job.order.argsort()]
+
+
+def _job(
+    problem: Problem,
+    method: str,
+    order: Order,
+    rng: Rng,
+    threads: int | None,
+    deadline: Deadline,
+    budget: float | None,
+) -> Job:
+    if not isinstance(problem, Problem):
+        raise TypeError(
+            f"problem is a {type(problem).__name__}; expected a Problem, "
+            "such as Problem.from_points(template, scene)."
+        )
+    check_method(method)
+    if threads is not None and not (isinstance(threads, Integral) and threads >= 1):
+        raise ValueError(f"threads is {threads!r}; expected a whole number from 1, or None.")
+    if budget is not None and not (isinstance(budget, Real) and budget > 0):
+        raise ValueError(f"budget is {budget!r}; expected a number of look-ups above 0, or None.")
+    band, path = band_of(method, problem.n_template), choose_order(problem, method, order, rng)
+    return Job(problem, band, path, threads or _cores(), deadline, budget)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

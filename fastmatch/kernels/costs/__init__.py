@@ -1,0 +1,1 @@
+"""How kernels look up the costs of each kind of Problem."""

@@ -1,0 +1,63 @@
+"""Problems that come as tables: of whitened pair attributes, or of the costs themselves."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmatch.kernels.costs.protocol import Row
+from fastmatch.kernels.jit import inline
+from fastmatch.model.inputs import Floats, Ints
+
+
+@inline
+def list_all(n_scene: int, cost: float, row: Row) -> int:
+    """Put every scene node in `row`, at one cost."""
+    for b in range(n_scene):
+        row.labels[b], row.costs[b] = b, cost
+    return n_scene
+
+
+class Attributes(NamedTuple):
+    template: Floats  # (T, k, T)
+    scene: Floats  # (S, k, S)
+
+    def edge(self, i: int, j: int) -> tuple[int, int]:
+        return np.int64(i), np.int64(j)  # type: ignore[return-value]
+
+    def cost(self, edge: tuple[int, int], a: int, b: int) -> float:
+        total = 0.0
+        for k in range(self.scene.shape[1]):
+            total += (self.scene[a, k, b] - self.template[edge[0], k, edge[1]]) ** 2
+        return total
+
+    def survey(self, edge: tuple[int, int], a: int, limit: float, row: Row) -> int:
+        count = list_all(len(self.scene), 0.0, row)
+        for k in range(self.scene.shape[1]):
+            seen, wanted = self.scene[a, k], self.template[edge[0], k, edge[1]]
+            for b in range(count):
+                row.costs[b] += (seen[b] - wanted) ** 2
+        return count
+
+
+class Tables(NamedTuple):
+    tables: Floats  # (n_links, S, S), each for i < j
+    slots: Ints  # at [i, j - i], the table of i < j, or -1
+    floors: Floats  # (n_links,): subtracted from each table
+
+    def edge(self, i: int, j: int) -> tuple[int, bool]:
+        """The slot, and whether its table is to be read transposed."""
+        step = abs(j - i)
+        return (self.slots[min(i, j), step] if step < self.slots.shape[1] else -1), i > j
+
+    def cost(self, edge: tuple[int, bool], a: int, b: int) -> float:
+        slot, transposed = edge
+        if slot < 0:
+            return 0.0
+        value: float = self.tables[slot, b, a] if transposed else self.tables[slot, a, b]
+        return value - float(self.floors[slot])
+
+    def survey(self, edge: tuple[int, bool], a: int, limit: float, row: Row) -> int:
+        count = list_all(self.tables.shape[1], 0.0, row)
+        for b in range(count):
+            row.costs[b] = self.cost(edge, a, b)
+        return count

@@ -1,0 +1,1 @@
+"""The paper's recurrences over whole tables."""

@@ -1,0 +1,79 @@
+"""The innermost tile of a min-plus product, held in vector registers.
+
+LLVM will not vectorise a running minimum of floats without assuming that there is no infinity, and
+our costs have them. So the tile is written with explicit vectors.
+"""
+
+from typing import Any
+
+import numba
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
+from numba.extending import intrinsic
+
+_FEATURES = numba.config.CPU_FEATURES
+_WIDE = "+avx512f" in (get_host_cpu_features() if _FEATURES is None else _FEATURES)
+
+# A tile's sums and one row of operands must fit the registers: 32 with AVX-512, else 16.
+LANES = 8 if _WIDE else 4
+ROWS = 4
+VECTORS = 4 if _WIDE else 2
+
+_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+
+
+def _splat(builder: Any, value: Any) -> Any:
+    single = builder.insert_element(_VECTOR(ir.Undefined), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(single, single, ir.VectorType(ir.IntType(32), LANES)(None))
+
+
+def _tile(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    def cell(argument: int, *index: Any) -> Any:
+        kind = signature.args[argument]
+        array = context.make_array(kind)(context, builder, arguments[argument])
+        return cgutils.get_item_pointer(context, builder, kind, array, index, wraparound=False)
+
+    def vector(argument: int, *index: Any) -> Any:
+        return builder.bitcast(cell(argument, *index), _VECTOR.as_pointer())
+
+    message, far, near, extra, out = range(5)
+    first_row, last_row, first_column = cgutils.unpack_tuple(builder, arguments[5])
+    index = first_row.type
+    rows = [builder.add(first_row, index(r)) for r in range(ROWS)]
+    rows = [builder.select(builder.icmp_signed("<", c, last_row), c, last_row) for c in rows]
+    n_vectors = signature.args[6].literal_value
+    columns = [builder.add(first_column, index(v * LANES)) for v in range(n_vectors)]
+    infinite = _VECTOR([float("inf")] * LANES)
+    best = [[cgutils.alloca_once_value(builder, infinite) for _ in columns] for _ in rows]
+
+    n_eliminated = builder.extract_value(
+        context.make_array(signature.args[message])(context, builder, arguments[message]).shape, 0
+    )
+    with cgutils.for_range(builder, n_eliminated) as loop:
+        right = [builder.load(vector(far, loop.index, d), align=8) for d in columns]
+        for c, slots in zip(rows, best, strict=True):
+            left = _splat(builder, builder.load(cell(message, loop.index, c)))
+            for operand, slot in zip(right, slots, strict=True):
+                new, old = builder.fadd(left, operand), builder.load(slot)
+                builder.store(builder.select(builder.fcmp_ordered("<", old, new), old, new), slot)
+
+    for c, slots in zip(rows, best, strict=True):
+        for d, slot in zip(columns, slots, strict=True):
+            total = builder.fadd(builder.load(slot), builder.load(vector(near, c, d), align=8))
+            total = builder.fadd(total, builder.load(vector(extra, d), align=8))
+            builder.store(total, vector(out, c, d), align=8)
+    return context.get_dummy_value()
+
+
+@intrinsic(prefer_literal=True)  # type: ignore[untyped-decorator]
+def min_plus_tile(
+    _: Any, message: Any, far: Any, near: Any, extra: Any, out: Any, corner: Any, n_vectors: Any
+) -> Any:
+    """out[c, d] = near[c, d] + extra[d] + min over a of message[a, c] + far[a, d].
+
+    `corner` is the first c, the last c that exists, and the first d. The tile has ROWS rows, of
+    which any past the last repeat it, and `n_vectors` (a constant) vectors of columns.
+    """
+    return types.void(message, far, near, extra, out, corner, n_vectors), _tile

@@ -1,0 +1,1 @@
+"""Bounded search for the lowest energy."""

@@ -1,0 +1,95 @@
+"""Forward checking: after each placement, which labels are left to the levels ahead."""
+
+import numpy as np
+
+from fastmatch.kernels.costs.protocol import BLOCK, Costs
+from fastmatch.kernels.costs.queries import node_cost
+from fastmatch.kernels.jit import inline
+from fastmatch.kernels.search.bits import bits_below, lowest_bit
+from fastmatch.kernels.search.state import Lane, Plan
+
+ROW_SPEED = 8
+"""Entries of a row that are surveyed in the time of one look-up."""
+LIST_WORK = 10
+"""Look-ups' worth of time that it takes to start on a list."""
+
+
+@inline
+def _list_from_anchor(
+    costs: Costs, plan: Plan, lane: Lane, depth: int, j: int, room: float, top: int
+) -> int:
+    """Write at `top` the labels of level j whose unary and edge to `depth` fit; -> their end."""
+    node, a, row = plan.steps[j].node, lane.levels[depth].label, lane.row
+    count = costs.survey(costs.edge(plan.steps[depth].node, node), a, room, row)
+    lane.cursor[0].work += count // ROW_SPEED + LIST_WORK
+    for start in range(0, count, BLOCK):
+        bits = bits_below(row.costs, start, room)
+        if count - start < BLOCK:
+            bits &= (1 << (count - start)) - 1
+        while bits:
+            n = np.uint64(start + lowest_bit(bits))
+            bits &= bits - 1
+            b = row.labels[n]
+            cost = row.costs[n] + node_cost(plan.unary, node, b)
+            lane.labels[np.uint64(top)], lane.costs[np.uint64(top)] = b, cost
+            top += (cost < room) & (b != a)
+    return top
+
+
+@inline
+def _add_edge(
+    costs: Costs, lane: Lane, nodes: tuple[int, int], a: int, room: float, span: tuple[int, ...]
+) -> int:
+    """Add an edge from label a to the list at span[0]:span[1], and write what fits at span[2]."""
+    edge, (start, stop, top) = costs.edge(nodes[0], nodes[1]), span
+    lane.cursor[0].work += stop - start + LIST_WORK
+    for n in range(np.uint64(start), np.uint64(stop)):
+        b = lane.labels[n]
+        cost = lane.costs[n] + costs.cost(edge, a, b)
+        lane.labels[np.uint64(top)], lane.costs[np.uint64(top)] = b, cost
+        top += (cost < room) & (b != a)
+    return top
+
+
+@inline
+def look_ahead(costs: Costs, plan: Plan, lane: Lane, depth: int, best: float, top: int) -> int:
+    """Rewrite the lists for the label just placed at `depth`; -> their end.
+
+    That is -1 if nothing cheaper than `best` can follow, and -2 if the stack is full.
+    bound = energy so far + the lowest cost in each list + the rest, for three disjoint sets of terms.
+    """
+    steps, level = plan.steps, lane.levels[depth]
+    bound = level.energy + steps[depth].rest
+    for j in range(depth + 1, steps[depth].horizon + 1):
+        if steps[j].anchor < depth:
+            bound += lane.lists[depth - 1, j - depth].lowest
+    for j in range(depth + 1, steps[depth].horizon + 1):
+        if steps[j].anchor > depth:
+            continue
+        is_new, start, stop = steps[j].anchor == depth, top, top + len(lane.row.labels)
+        if not is_new:
+            old = lane.lists[depth - 1, j - depth]
+            start, stop, bound = old.start, old.stop, bound - old.lowest
+        if top + stop - start >= len(lane.labels):
+            return -2
+        room = min(best - bound, best * steps[j].share - level.energy)
+        if not room > 0:
+            return -1
+        if is_new:
+            stop = _list_from_anchor(costs, plan, lane, depth, j, room, top)
+            lane.cursor[0].work += stop - start
+        for p in range(max(0, j - plan.band), depth) if is_new else range(depth, depth + 1):
+            if stop == start:
+                break
+            nodes = steps[p].node, steps[j].node
+            stop = _add_edge(costs, lane, nodes, lane.levels[p].label, room, (start, stop, top))
+            start = top
+        if stop == start:
+            return -1
+        new, lowest = lane.lists[depth, j - depth - 1], np.inf
+        for n in range(np.uint64(top), np.uint64(stop)):
+            lowest = lane.costs[n] if lane.costs[n] < lowest else lowest
+        new.start, new.stop, new.lowest = top, stop, lowest
+        bound, top = bound + lowest, stop
+    level.bound = bound
+    return top

@@ -1,0 +1,117 @@
+"""Depth-first branch and bound over non-negative costs: one search for every model and kind."""
+
+import numpy as np
+
+from fastmatch.kernels.costs.protocol import Costs
+from fastmatch.kernels.costs.queries import node_cost
+from fastmatch.kernels.jit import inline, kernel
+from fastmatch.kernels.search.candidates import LIST_WORK, look_ahead
+from fastmatch.kernels.search.state import (
+    ANY_STRAYS,
+    FINISHED,
+    IMPROVED,
+    OUT_OF_ROOM,
+    PAUSED,
+    Lane,
+    Plan,
+)
+
+TIE = 1 - 2e-14
+"""An energy counts as lower only if it is so by more than the rounding of its sum."""
+N_RANKED = 8
+"""The cheapest candidates are taken in order; the others as they come."""
+LEAP = 0.5
+"""A fall of the best energy to this part of it is worth telling the caller at once."""
+
+
+@inline
+def _bring_forward_cheapest(lane: Lane, start: int, stop: int) -> None:
+    cheapest = start
+    for n in range(start + 1, stop):
+        cheapest = n if lane.costs[n] < lane.costs[cheapest] else cheapest
+    lane.labels[start], lane.labels[cheapest] = lane.labels[cheapest], lane.labels[start]
+    lane.costs[start], lane.costs[cheapest] = lane.costs[cheapest], lane.costs[start]
+
+
+@inline
+def _has_equivalent(plan: Plan, lane: Lane, depth: int, label: int) -> bool:
+    """Of interchangeable nodes, only the arrangement with the lowest labels first is searched."""
+    twin = plan.steps[depth].twin
+    if twin >= 0 and label < lane.levels[twin].label:
+        return True
+    while len(plan.scene_twins) and plan.scene_twins[label] >= 0:
+        label, taken = plan.scene_twins[label], False
+        for p in range(max(0, depth - plan.band), depth):
+            taken |= lane.levels[p].label == label
+        if not taken:
+            return True
+    return False
+
+
+@inline
+def _was_reached(plan: Plan, lane: Lane, depth: int) -> bool:
+    """In a band, what follows depends on the last labels only, so the cheapest way there wins."""
+    if len(lane.seen) == 0 or depth < plan.band:
+        return False
+    levels = lane.levels
+    level = (depth << 32) + levels[depth].label
+    labels = 0
+    for p in range(depth - plan.band + 1, depth):
+        labels = (labels << 32) + levels[p].label
+    mixed = (level * 0x2545F4914F6CDD1D + labels) * 0x369DEA0F31A53F85
+    mixed = (mixed ^ (mixed >> 31)) * 0x2545F4914F6CDD1D
+    entry = lane.seen[(mixed >> 32) & (len(lane.seen) - 1)]
+    if entry.level == level and entry.labels == labels and entry.energy <= levels[depth].energy:
+        return True
+    entry.level, entry.labels, entry.energy = level, labels, levels[depth].energy
+    return False
+
+
+@kernel
+def explore(costs: Costs, plan: Plan, lane: Lane, best: float, quota: int) -> int:
+    """Search on for an energy below `best`, for about `quota` look-ups; -> why it stopped."""
+    cursor, levels, last = lane.cursor[0], lane.levels, len(plan.steps) - 1
+    cursor.best, cursor.work = best, 0
+    while cursor.work < quota:
+        depth, limit = cursor.depth, cursor.best * TIE
+        level = levels[depth]
+        cursor.work += LIST_WORK // 2
+        if depth == 0:
+            if cursor.root >= len(plan.roots):
+                return FINISHED
+            label, top = plan.roots[cursor.root], 0
+            energy = node_cost(plan.unary, plan.steps[0].node, label)
+            bound, level.strays = energy + plan.steps[0].rest, 0
+            cursor.root += cursor.stride
+        else:
+            parent, choices = levels[depth - 1], lane.lists[depth - 1, 0]
+            n, top = choices.start + level.tried, parent.top
+            level.strays = parent.strays + (level.tried if depth > 1 else 0)
+            if n == choices.stop or level.strays > plan.max_strays or parent.bound >= limit:
+                cursor.depth -= 1
+                continue
+            if level.tried < N_RANKED or (depth > 1 and plan.max_strays < ANY_STRAYS):
+                _bring_forward_cheapest(lane, n, choices.stop)
+            label, energy = np.int64(lane.labels[n]), parent.energy + lane.costs[n]
+            bound = parent.bound + (lane.costs[n] - choices.lowest)
+            level.tried += 1
+        level.label, level.energy = label, energy
+        if bound >= limit or energy >= limit * plan.steps[depth].share:
+            continue
+        if _has_equivalent(plan, lane, depth, label):
+            continue
+        if depth == last:
+            for k in range(depth + 1):
+                lane.best[k] = levels[k].label
+            cursor.best = energy
+            if energy < LEAP * best:
+                return IMPROVED
+        elif not _was_reached(plan, lane, depth):
+            level.top = look_ahead(costs, plan, lane, depth, limit, top)
+            if level.top == -2:
+                level.tried -= 1
+                cursor.root -= cursor.stride if depth == 0 else 0
+                return OUT_OF_ROOM
+            if level.top >= 0:
+                cursor.depth, levels[depth + 1].tried = depth + 1, 0
+    return PAUSED

@@ -1,0 +1,85 @@
+"""A first assignment by greedy choices, and its improvement by moves and swaps."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmatch.kernels.costs.protocol import Costs, Row
+from fastmatch.kernels.costs.queries import node_cost, pair_cost
+from fastmatch.kernels.jit import inline, inner, kernel
+from fastmatch.model.inputs import Floats, Ints
+
+GAIN = 1 - 1e-12
+
+
+class Draft(NamedTuple):
+    """Labels along the order; -1 for a level that is still to be placed."""
+
+    order: Ints
+    band: int
+    unary: Floats
+    labels: Ints
+    work: Ints  # (1,)
+
+
+@inner
+def _cost_at(costs: Costs, draft: Draft, k: int, label: int, limit: float) -> float:
+    """All terms of level k at `label`; or any sum of at least `limit`, if they reach it."""
+    order, labels = draft.order, draft.labels
+    total = node_cost(draft.unary, order[k], label)
+    for p in range(max(0, k - draft.band), min(len(order), k + draft.band + 1)):
+        if total >= limit:
+            break
+        if p != k and labels[p] >= 0:
+            total += pair_cost(costs, order[p], order[k], labels[p], label)
+            draft.work[0] += 3
+    return total
+
+
+@inline
+def _move(costs: Costs, draft: Draft, k: int, lowest: float, row: Row) -> None:
+    """Give level k its cheapest label, if one costs less than `lowest`."""
+    p = k - 1 if k else 1
+    count = costs.survey(costs.edge(draft.order[p], draft.order[k]), draft.labels[p], lowest, row)
+    draft.work[0] += count // 2
+    for n in range(count):
+        if row.costs[n] < lowest:
+            label = int(np.int64(row.labels[n]))
+            cost = _cost_at(costs, draft, k, label, lowest)
+            if cost < lowest:
+                lowest, draft.labels[k] = cost, label
+
+
+@inline
+def _swap(costs: Costs, draft: Draft, k: int, current: float) -> None:
+    """Exchange labels with the first level whose label suits k better, if both together gain."""
+    labels, a = draft.labels, draft.labels[k]
+    for m in range(len(labels)):
+        if m == k:
+            continue
+        b, labels[m] = labels[m], -1
+        moved = _cost_at(costs, draft, k, b, current)
+        if moved < current:
+            labels[k] = -1
+            room = current + _cost_at(costs, draft, m, b, np.inf) * GAIN - moved
+            labels[k] = b
+            if _cost_at(costs, draft, m, a, room) < room:
+                labels[m] = a
+                return
+        labels[k], labels[m] = a, b
+
+
+@kernel
+def improve(costs: Costs, draft: Draft, start: int, stop: int, row: Row) -> int:
+    """Place each level from start to stop, or move or swap it; -> how many changed, -1 if stuck."""
+    changes = 0
+    for k in range(start, stop):
+        label = draft.labels[k]
+        current = _cost_at(costs, draft, k, label, np.inf) * GAIN if label >= 0 else np.inf
+        _move(costs, draft, k, current, row)
+        if draft.labels[k] < 0:
+            return -1
+        if draft.labels[k] == label and draft.band >= len(draft.order) - 1:
+            _swap(costs, draft, k, current)
+        changes += draft.labels[k] != label
+    return changes

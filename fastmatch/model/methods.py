@@ -1,0 +1,37 @@
+"""The models: which pairs of template nodes each method joins."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from fastmatch.model.inputs import Ints
+
+BANDS = {"spdp": 1, "jt3": 2, "jt4": 3}
+"""Along the order, each node is joined to this many before it."""
+METHODS = ("prl", *BANDS, "complete")
+
+
+def check_method(method: object) -> None:
+    if method not in METHODS:
+        raise ValueError(f"method is {method!r}; expected one of {', '.join(METHODS)}.")
+
+
+def band_of(method: str, n_template: int) -> int:
+    """How many earlier nodes each is joined to: at least 1, and otherwise no more than exist."""
+    return max(1, min(BANDS.get(method, n_template), n_template - 1))
+
+
+def band_edges(n_template: int, band: int) -> Iterator[tuple[int, int]]:
+    """The model's edges, as positions in the order."""
+    return ((i, j) for j in range(n_template) for i in range(max(0, j - band), j))
+
+
+def as_order(order: object, n_template: int) -> Ints:
+    """The caller's order, checked and copied."""
+    array = np.asarray(order)
+    if array.shape != (n_template,) or sorted(array.tolist()) != list(range(n_template)):
+        raise ValueError(
+            f"order is {np.array2string(array, threshold=20, separator=', ')}; expected None, "
+            f"'sampled', or each template node from 0 to {n_template - 1} once."
+        )
+    return array.astype(np.int64)

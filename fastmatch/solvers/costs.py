@@ -1,0 +1,114 @@
+"""A Problem's costs in the form that kernels read."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastmatch.kernels.costs.graphs import Arcs, Graphs
+from fastmatch.kernels.costs.points import Points
+from fastmatch.kernels.costs.protocol import Costs, Geometry, Row, new_row
+from fastmatch.kernels.costs.queries import pair_covariance, total_energy
+from fastmatch.kernels.costs.segments import Segments
+from fastmatch.kernels.costs.space import NO_TREE
+from fastmatch.kernels.costs.tables import Attributes, Tables
+from fastmatch.model.covariance import MAX_EXACT_NODES, Spread, covariance_nodes
+from fastmatch.model.inputs import Floats, Ints
+from fastmatch.model.pairs.attributes import AttributePairs
+from fastmatch.model.pairs.geometry import PointPairs, SegmentPairs, headings, lengths
+from fastmatch.model.pairs.graphs import GraphPairs
+from fastmatch.model.pairs.tables import TablePairs
+from fastmatch.model.problem import Problem
+
+NO_UNARY = np.empty((0, 0))
+
+
+class Compiled(NamedTuple):
+    costs: Costs
+    unary: Floats  # (T, S), or NO_UNARY
+    n_scene: int
+    n_attributes: int  # that a Row must hold
+
+    def row(self) -> Row:
+        return new_row(self.n_scene, self.n_attributes)
+
+    def energy(self, order: Ints, band: int, labels: Ints) -> float:
+        return total_energy(self.costs, self.unary, order, band, labels)
+
+
+def compiled(problem: Problem) -> Compiled:
+    """Built on first use, and kept with the problem."""
+    found: Compiled | None = problem.prepared.get("costs")
+    if found is None:
+        costs, n_attributes = _BUILDERS[type(problem.pairs)](problem.pairs)
+        unary = NO_UNARY if problem.node_costs is None else problem.node_costs
+        found = problem.prepared["costs"] = Compiled(costs, unary, problem.n_scene, n_attributes)
+    return found
+
+
+def _scene_covariance(raw: Any, n_attributes: int) -> Floats:
+    if raw.scene.shape[1] > MAX_EXACT_NODES:
+        raw = raw._replace(scene=raw.scene.take(covariance_nodes(raw.scene.shape[1]), axis=1))
+    sample: Geometry = raw
+    n_scene, covariance = raw.scene.shape[1], np.zeros((n_attributes, n_attributes))
+    pair_covariance(sample, n_scene, np.empty((n_attributes, n_scene + 2)), covariance)
+    return covariance
+
+
+def _points(pairs: PointPairs) -> tuple[Costs, int]:
+    dims = pairs.scene.shape[1]
+    axes = (0,) * dims if dims <= 3 else np.empty(dims)
+    sides = pairs.template.T.copy(), pairs.scene.T.copy()
+    if pairs.given:
+        weight = 0.5 / pairs.given.covariance.item()
+    else:
+        variance = _scene_covariance(Points(*sides, axes, 1.0, NO_TREE), 1).item()
+        weight = 0.5 / variance if variance > pairs.resolution() ** 2 else 0.0
+    return Points(*sides, axes, weight, NO_TREE), 1
+
+
+def _segment_rows(segments: Floats) -> Floats:
+    centres, halves = (segments[:, 1] + segments[:, 0]) / 2, (segments[:, 1] - segments[:, 0]) / 2
+    return np.array([*centres.T, *halves.T, headings(segments), lengths(segments) > 0])
+
+
+def _nested(matrix: Floats) -> Any:
+    return tuple(map(tuple, matrix.tolist()))
+
+
+def _segments(pairs: SegmentPairs) -> tuple[Costs, int]:
+    sides = _segment_rows(pairs.template), _segment_rows(pairs.scene)
+    raw = Segments(*sides, _nested(np.eye(4)), np.inf, NO_TREE)
+    spread = pairs.given or Spread(_scene_covariance(raw, 4), pairs.resolution())
+    whitening = spread.whitening()
+    # If W'u is the centre distance's unit vector, a cost c keeps that distance within |u| sqrt(c).
+    u = 2 * whitening @ spread.covariance[1]
+    bounded = abs(whitening.T @ u - np.eye(4)[1]).max() < 1e-9
+    give = math.sqrt(u @ u) * (1 + 1e-6) if bounded else np.inf
+    return raw._replace(whitening=_nested(whitening), give=give), 4
+
+
+def _attributes(pairs: AttributePairs) -> tuple[Costs, int]:
+    return Attributes(pairs.template, pairs.scene), 0
+
+
+def _tables(pairs: TablePairs) -> tuple[Costs, int]:
+    return Tables(pairs.tables, pairs.slots, np.zeros(len(pairs.tables))), 0
+
+
+def _graphs(pairs: GraphPairs) -> tuple[Costs, int]:
+    template, scene = (
+        Arcs(side.starts, side.keys, side.labels, side.values)
+        for side in (pairs.template, pairs.scene)
+    )
+    return Graphs(template, scene, pairs.n_directions, pairs.missing_cost, pairs.extra_cost), 0
+
+
+_BUILDERS: dict[type, Callable[[Any], tuple[Costs, int]]] = {
+    PointPairs: _points,
+    SegmentPairs: _segments,
+    AttributePairs: _attributes,
+    TablePairs: _tables,
+    GraphPairs: _graphs,
+}

@@ -1,0 +1,145 @@
+"""SPDP, JT3 and JT4 on the dense kernels."""
+
+import math
+from functools import reduce
+from itertools import pairwise
+
+import numpy as np
+
+from fastmatch.kernels.costs.queries import fill_table
+from fastmatch.kernels.dense.band import backtrack, chain_step, tetragram_step, trigram_step
+from fastmatch.kernels.dense.tile import LANES
+from fastmatch.model.inputs import Floats
+from fastmatch.solvers.costs import compiled
+from fastmatch.solvers.job import Answer, Job, Map, thread_map
+
+# By band, in cells of a step: the least that is worth a thread, and the most for one kernel call,
+# which keeps Ctrl-C and time limits prompt.
+THREAD_CELLS = {1: 5e5, 2: 1e7, 3: 5e6}
+CALL_CELLS = {1: 2e7, 2: 5e8, 3: 5e8}
+
+
+def _padded(n_scene: int) -> int:
+    return -(-n_scene // LANES) * LANES
+
+
+def memory(n_template: int, n_scene: int, band: int) -> float:
+    n_rows = (n_template - band + 1) * n_scene ** (band - 1) + (band > 1) * (band + 1) * n_scene
+    return 8.0 * _padded(n_scene) * (n_rows + n_template)
+
+
+def marginals_memory(n_template: int, n_scene: int, band: int) -> float:
+    return 2 * memory(n_template + 1, n_scene, band)
+
+
+def _aligned(*shape: int) -> Floats:
+    """An empty array that starts on a cache line, so that no vector straddles two."""
+    size = math.prod(shape)
+    buffer = np.empty(size + 8)
+    start = -buffer.__array_interface__["data"][0] % 64 // 8
+    return buffer[start : start + size].reshape(shape)
+
+
+class _Forward:
+    """The messages along an order.
+
+    `messages[k]` is the lowest energy of the nodes up to k + band - 1, for each labelling of the
+    last `band` of them, with the axes that the kernels expect.
+    """
+
+    def __init__(self, job: Job) -> None:
+        self.job, self.arrays, self.nodes = job, compiled(job.problem), job.order.tolist()
+        n_scene, band = job.problem.n_scene, job.band
+        width, self.row = _padded(n_scene), self.arrays.row()
+        self.unary = np.zeros((len(self.nodes), width))
+        if job.problem.node_costs is not None:
+            self.unary[:, :n_scene] = job.problem.node_costs[job.order]
+        self.unary[:, n_scene:] = np.inf
+        self.tables = _aligned(band, n_scene if band > 1 else 0, width)
+        self.tables[:, :, n_scene:] = np.inf
+        axes = [n_scene if band > 2 else 1, n_scene if band > 1 else 1, width]
+        self.messages = _aligned(len(self.nodes) - band + 1, *axes)
+        n_cells = n_scene ** (band + 1)
+        threads = max(1, min(job.threads, int(n_cells / THREAD_CELLS[band])))
+        n_calls = min(n_scene, threads * math.ceil(n_cells / CALL_CELLS[band] / threads))
+        self.spans = list(pairwise(n_scene * k // n_calls for k in range(n_calls + 1)))
+        self.messages[0] = self.clique(0)
+        with thread_map(threads) as each:
+            for k in range(band, len(self.nodes)):
+                (self.chain_step if band == 1 else self.tree_step)(k, each)
+
+    def table(self, i: int, j: int, slot: int = 0) -> Floats:
+        out: Floats = self.tables[slot]
+        fill_table(self.arrays.costs, self.nodes[i], self.nodes[j], self.row, out)
+        return out
+
+    def clique(self, k: int) -> Floats:
+        """All terms among nodes k to k + band - 1, laid out as a message."""
+        n_scene, unary = self.arrays.n_scene, self.unary[k:]
+        if self.job.band == 1:
+            return np.array(unary[0], ndmin=3)
+        first = self.table(k, k + 1) + unary[1] + unary[0, :n_scene, None]
+        if self.job.band == 2:
+            return np.array(first, ndmin=3, copy=None)
+        total: Floats = (self.table(k + 1, k + 2) + unary[2])[:, None] + self.table(k, k + 2, 1)
+        total += first.T[:n_scene, :, None]
+        return total
+
+    def chain_step(self, k: int, each: Map) -> None:
+        message, nodes = self.messages[k - 1, 0, 0], (self.nodes[k - 1], self.nodes[k])
+
+        def part(span: tuple[int, int]) -> Floats:
+            self.job.check_time()
+            out = np.full(len(message), np.inf)
+            row = self.row if len(self.spans) == 1 else self.arrays.row()
+            chain_step(self.arrays.costs, nodes, message[span[0] : span[1]], span[0], row, out)
+            return out
+
+        self.messages[k, 0, 0] = reduce(np.minimum, each(part, self.spans)) + self.unary[k]
+
+    def tree_step(self, k: int, each: Map) -> None:
+        band = self.job.band
+        for back in range(band):
+            self.table(k - back - 1, k, back)
+        message, out = self.messages[k - band], self.messages[k - band + 1]
+
+        def part(span: tuple[int, int]) -> None:
+            self.job.check_time()
+            if band == 2:
+                trigram_step(message[0], self.tables, self.unary[k], out[0], *span)
+            else:
+                tetragram_step(message, self.tables, self.unary[k], out, *span)
+
+        each(part, self.spans)
+
+    def in_node_order(self, message: Floats) -> Floats:
+        """A view with one axis for each of the message's nodes, oldest first, and no padding."""
+        real = message[:, :, : self.arrays.n_scene].swapaxes(0, 1)
+        return real.reshape((self.arrays.n_scene,) * self.job.band)
+
+
+def solve(job: Job) -> Answer:
+    forward, band = _Forward(job), job.band
+    last = forward.messages[-1]
+    b, a, c = np.unravel_index(last.argmin(), last.shape)
+    if last[b, a, c] == np.inf:
+        return Answer(None, np.inf)
+    labels = np.empty(len(job.order), np.int64)
+    labels[-band:] = (a, b, c) if band == 3 else (b, a, c)[-band:]
+    backtrack(forward.arrays.costs, forward.messages, job.order, band, labels)
+    return Answer(labels, forward.arrays.energy(job.order, band, labels))
+
+
+def min_marginals(job: Job) -> Floats:
+    """The messages from both ends meet on each `band` nodes, whose own terms both have counted."""
+    forward, band = _Forward(job), job.band
+    backward = _Forward(job._replace(order=job.order[::-1].copy()))
+    lowest, last = np.empty((len(job.order), job.problem.n_scene)), len(forward.messages) - 1
+    for k in {*range(0, last, band), last}:
+        shared = forward.in_node_order(forward.clique(k))
+        total = forward.in_node_order(forward.messages[k])
+        total -= np.where(np.isinf(shared), 0, shared)
+        total += backward.in_node_order(backward.messages[last - k]).T
+        for axis in range(band):
+            lowest[k + axis] = total.min(axis=tuple(set(range(band)) - {axis}))
+    return lowest

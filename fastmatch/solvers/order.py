@@ -1,0 +1,53 @@
+"""The order in which template nodes are joined into a band, or placed by the search."""
+
+import heapq
+from typing import Any
+
+import numpy as np
+
+from fastmatch.kernels.costs.order import farthest_first
+from fastmatch.model.inputs import Ints
+from fastmatch.model.methods import as_order
+from fastmatch.model.pairs.tables import TablePairs
+from fastmatch.model.problem import Problem
+
+
+def choose_order(problem: Problem, method: str, order: object, rng: Any) -> Ints:
+    """The caller's order, the paper's sampled one, or by default a good one."""
+    if order is None:
+        return default_order(problem, method)
+    if isinstance(order, str) and order == "sampled":
+        return np.random.default_rng(0 if rng is None else rng).permutation(problem.n_template)
+    return as_order(order, problem.n_template)
+
+
+def default_order(problem: Problem, method: str) -> Ints:
+    pairs, count = problem.pairs, problem.n_template
+    if pairs.positions is not None:
+        order = np.empty(count, np.int64)
+        farthest_first(pairs.positions, np.empty(count), order)
+        return order
+    # A band over the caller's tables must keep the edges that the caller laid out along 0, 1, ...
+    if pairs.links is None or (isinstance(pairs, TablePairs) and method != "complete"):
+        return np.arange(count)
+    return most_linked_first(count, pairs.links)
+
+
+def most_linked_first(count: int, links: Ints) -> Ints:
+    """Go on to the node with the most links to those before it, then with the most in all."""
+    if len(links) == count * (count - 1) // 2:
+        return np.arange(count)
+    neighbours: list[list[int]] = [[] for _ in range(count)]
+    for i, j in links.tolist():
+        neighbours[i].append(j)
+        neighbours[j].append(i)
+    queue = sorted((0, -len(around), node) for node, around in enumerate(neighbours))
+    placed: dict[int, None] = {}
+    linked = [0] * count
+    while len(placed) < count:
+        node = heapq.heappop(queue)[2]
+        for other in () if node in placed else neighbours[node]:
+            linked[other] += 1
+            heapq.heappush(queue, (-linked[other], -len(neighbours[other]), other))
+        placed[node] = None
+    return np.array(list(placed))

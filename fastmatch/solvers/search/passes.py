@@ -1,0 +1,154 @@
+"""One pass of the search over the roots, run a slice at a time."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from fastmatch.kernels.search.explore import explore
+from fastmatch.kernels.search.state import (
+    ANY_STRAYS,
+    CURSOR,
+    FINISHED,
+    LEVEL,
+    LIST,
+    OUT_OF_ROOM,
+    SEEN,
+    Lane,
+    Plan,
+)
+from fastmatch.model.inputs import Ints
+from fastmatch.solvers.costs import Compiled
+from fastmatch.solvers.job import Map
+
+N_LANES = 8
+"""A long pass splits its roots this many ways on any number of threads, so the result is one."""
+SPLIT_AT = 2**20
+"""The slice of work from which that is worth it."""
+MAX_STACK = 2**23
+MAX_SEEN = 2**20
+NOTHING_SEEN = np.zeros(0, SEEN)
+
+
+@dataclass(slots=True)
+class Best:
+    """The cheapest labels so far."""
+
+    energy: float = np.inf
+    labels: Ints | None = None
+
+    def offer(self, energy: float, labels: Ints) -> None:
+        if energy < self.energy:
+            self.energy, self.labels = energy, labels.copy()
+
+
+class _Walk:
+    """A lane, with the memory that it has grown into."""
+
+    __slots__ = ("lane", "merges", "root", "status", "stride", "work")
+
+    def __init__(self, arrays: Compiled, plan: Plan, width: int, root: int, stride: int) -> None:
+        count = len(plan.steps)
+        room = min(count * width, 8) * (arrays.n_scene + 64) + 64 * count
+        cursor = np.array([(0, root, stride, 0, 0.0)], CURSOR)
+        self.lane = Lane(
+            cursor,
+            np.empty(count, LEVEL),
+            np.empty((count, width), LIST),
+            np.empty(room, np.uint32),
+            np.empty(room),
+            NOTHING_SEEN,
+            np.empty(count, np.int64),
+            arrays.row(),
+        )
+        self.merges = plan.band < count - 1 and plan.max_strays == ANY_STRAYS
+        self.status, self.work, self.root, self.stride = -1, 0, root, stride
+
+    def advance(self, arrays: Compiled, plan: Plan, best: float, quota: int) -> tuple[float, int]:
+        """-> the best energy now, and the work done."""
+        wanted = min(MAX_SEEN, 1 << ((self.work + quota) // 256).bit_length())
+        if self.merges and len(self.lane.seen) * 4 <= wanted:
+            self.lane = self.lane._replace(seen=np.zeros(wanted, SEEN))
+        spent = 0
+        while True:
+            self.status = explore(arrays.costs, plan, self.lane, best, quota - spent)
+            _, self.root, _, work, best = self.lane.cursor.item()
+            spent += work
+            if self.status != OUT_OF_ROOM or not self.grow(arrays.n_scene):
+                self.work += spent
+                return best, spent
+
+    def grow(self, n_scene: int) -> bool:
+        lane = self.lane
+        if len(lane.labels) > max(MAX_STACK, 16 * n_scene):
+            return False
+        labels, costs = np.empty(4 * len(lane.labels), np.uint32), np.empty(4 * len(lane.labels))
+        labels[: len(lane.labels)], costs[: len(lane.labels)] = lane.labels, lane.costs
+        # The node that ran out of room is on record as seen, and must be taken again.
+        seen = np.zeros(len(lane.seen), SEEN)
+        self.lane = lane._replace(labels=labels, costs=costs, seen=seen)
+        return True
+
+
+class Pass:
+    """A search for labels cheaper than `best` and than `ceiling`."""
+
+    def __init__(
+        self, arrays: Compiled, plan: Plan, width: int, best: Best, ceiling: float = np.inf
+    ) -> None:
+        self.arrays, self.plan, self.width, self.best = arrays, plan, width, best
+        self.ceiling = ceiling
+        self.walks = [_Walk(arrays, plan, width, 0, 1)]
+        self.roots_left, self.work_per_root, self.stalled = len(plan.roots), 0.0, 0
+        self.complete = True  # False once a lane has had to give up its roots
+
+    @property
+    def over(self) -> bool:
+        return not self.walks
+
+    @property
+    def work_left(self) -> float:
+        """An estimate, from the pace of the last roots."""
+        return self.work_per_root * (self.roots_left + len(self.walks))
+
+    def advance(self, quota: int, each: Map) -> int:
+        """Search for about `quota` look-ups, or until the best leaps; -> the work done."""
+        walks, energy = self.walks, min(self.best.energy, self.ceiling)
+        if quota >= SPLIT_AT and walks[0].stride == 1:
+            self._split()
+        if len(walks) == 1:
+            results = [walks[0].advance(self.arrays, self.plan, energy, quota)]
+        else:
+            step = partial(
+                _Walk.advance,
+                arrays=self.arrays,
+                plan=self.plan,
+                best=energy,
+                quota=quota // len(walks),
+            )
+            results = each(step, walks) if quota >= SPLIT_AT else list(map(step, walks))
+        work = 0
+        for walk, (found, spent) in zip(walks, results, strict=True):
+            work += spent
+            if found < energy:
+                self.best.offer(found, walk.lane.best)
+            self.complete &= walk.status != OUT_OF_ROOM
+        self.walks = [walk for walk in walks if walk.status not in (FINISHED, OUT_OF_ROOM)]
+        if self.walks:
+            self._time_roots(work)
+        return work
+
+    def _split(self) -> None:
+        first = self.walks[0]
+        first.stride = first.lane.cursor["stride"] = N_LANES
+        for root in range(first.root + 1, min(first.root + N_LANES, len(self.plan.roots))):
+            self.walks.append(_Walk(self.arrays, self.plan, self.width, root, N_LANES))
+
+    def _time_roots(self, work: int) -> None:
+        n_roots = len(self.plan.roots)
+        left = sum([len(range(walk.root, n_roots, walk.stride)) for walk in self.walks])
+        taken, self.roots_left = self.roots_left - left, left
+        self.stalled = work if taken > len(self.walks) else self.stalled + work
+        pace = self.stalled / max(taken, 1)
+        self.work_per_root = pace if taken else max(pace, self.work_per_root)
+        self.stalled = 0 if taken else self.stalled

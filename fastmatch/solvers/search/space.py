@@ -1,0 +1,97 @@
+"""A Problem made ready for the search: no negative costs, and a large scene sorted in space."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastmatch.kernels.costs.points import Points
+from fastmatch.kernels.costs.segments import Segments
+from fastmatch.kernels.costs.space import SKIP, Tree, fit_boxes
+from fastmatch.kernels.costs.tables import Tables
+from fastmatch.model.inputs import Floats, Ints
+from fastmatch.model.problem import Problem
+from fastmatch.solvers.costs import Compiled, compiled
+
+TREE_FROM = 1500
+"""In a smaller scene, scanning every node is as quick as walking a tree."""
+LEAF_SIZE = 48
+
+
+class Space(NamedTuple):
+    arrays: Compiled  # its costs are the problem's, less each table's and each unary row's floor
+    scene_order: Ints | None  # the scene node that each label stands for; None: itself
+
+
+def search_space(problem: Problem) -> Space:
+    """Built on first use, and kept with the problem."""
+    space: Space | None = problem.prepared.get("space")
+    if space is None:
+        space = problem.prepared["space"] = _build(compiled(problem))
+    return space
+
+
+def _floors(minima: Floats) -> Floats:
+    return np.where(minima < np.inf, minima, 0.0)
+
+
+def _build(arrays: Compiled) -> Space:
+    costs, unary, scene_order = arrays.costs, arrays.unary, None
+    if len(unary):
+        unary = unary - _floors(unary.min(axis=1))[:, None]
+    if isinstance(costs, Tables):
+        # Without the diagonal, which no assignment uses: as rows of S + 1, it is the last column.
+        count, n = len(costs.tables), arrays.n_scene
+        others = costs.tables.reshape(count, n * n)[:, 1:].reshape(count, n - 1, n + 1)[:, :, :n]
+        costs = costs._replace(floors=_floors(others.min(axis=(1, 2), initial=np.inf)))
+    elif isinstance(costs, Points | Segments) and arrays.n_scene >= TREE_FROM:
+        dims = len(costs.axes) if isinstance(costs, Points) else 2
+        cells, scene_order = _cells(costs.scene[:dims].T)
+        tree = Tree(cells, np.empty((len(cells), 2, dims)))
+        costs = costs._replace(scene=costs.scene.take(scene_order, axis=1), tree=tree)
+        fit_boxes(tree, costs.scene[:dims])
+        unary = unary.take(scene_order, axis=1) if len(unary) else unary
+    return Space(Compiled(costs, unary, arrays.n_scene, arrays.n_attributes), scene_order)
+
+
+def _cells(positions: Floats) -> tuple[Ints, Ints]:
+    """SciPy's k-d tree as the cells of a Tree, and the order in which it holds the nodes."""
+    from scipy.spatial import cKDTree  # slow to import, and small scenes do without
+
+    tree = cKDTree(positions, LEAF_SIZE, compact_nodes=False)
+    cells: list[list[int]] = []
+
+    def add(node: Any) -> None:
+        cell = [node.start_idx, node.end_idx, 0]
+        cells.append(cell)
+        if node.lesser is not None:
+            add(node.lesser)
+            add(node.greater)
+        cell[SKIP] = len(cells)
+
+    add(tree.tree)
+    return np.array(cells, np.int64), tree.indices.astype(np.int64)
+
+
+def twin_classes(count: int, traits: Iterable[Floats]) -> Ints:
+    """A number for each node, the same for those whose rows are equal in all `traits`."""
+    classes, alike = np.zeros(count, np.int64), np.arange(count)
+    for trait in traits:
+        rows = trait.reshape(count, -1)
+        for columns in (slice(0, 1), slice(None)):  # one column mostly settles it, and is cheap
+            keys = np.column_stack([classes[alike], rows[alike, columns]])
+            order = np.lexsort(keys.T)
+            is_first = np.r_[True, (keys[order[1:]] != keys[order[:-1]]).any(axis=1)]
+            classes[alike[order]] = classes.max() + is_first.cumsum()
+            alike = alike[order[~(is_first & np.r_[is_first[1:], True])]]
+            if len(alike) == 0:
+                return classes
+    return classes
+
+
+def previous_twins(classes: Ints) -> Ints:
+    """For each place, the nearest earlier one of the same class, or -1."""
+    order, previous = classes.argsort(kind="stable"), np.full(len(classes), -1)
+    same = classes[order[1:]] == classes[order[:-1]]
+    previous[order[1:][same]] = order[:-1][same]
+    return previous
