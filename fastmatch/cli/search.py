@@ -21,7 +21,7 @@ MATCH_OPTIONS = {
 PROBLEM_OPTIONS = {
     "points": ("covariance",),
     "segments": ("covariance", "unary_covariance"),
-    "graphs": ("covariance", "unary_covariance", *ATTRIBUTES),
+    "graphs": ("covariance", "unary_covariance", *ATTRIBUTES, "induced"),
 }
 SOLVE_OPTIONS = ("backend", "order", "seed", "threads", "time_limit", "budget")
 EVERY_OPTION = sorted(set(SOLVE_OPTIONS).union(*MATCH_OPTIONS.values(), *PROBLEM_OPTIONS.values()))

@@ -15,7 +15,15 @@ NAMES = {  # in order of preference
         *(tuple(map(spelling.format, axes)) for spelling in SPELLINGS for axes in POINT_COLUMNS),
         ("easting", "northing"),
     ],
-    "segments": [*SEGMENT_COLUMNS, ("x0", "y0", "z0", "x1", "y1", "z1"), ("x0", "y0", "x1", "y1")],
+    "segments": [
+        *SEGMENT_COLUMNS,
+        ("x0", "y0", "z0", "x1", "y1", "z1"),
+        ("x0", "y0", "x1", "y1"),
+        ("x", "y", "x2", "y2"),
+        ("x", "y", "xend", "yend"),
+        ("xstart", "ystart", "xend", "yend"),
+        ("startx", "starty", "endx", "endy"),
+    ],
 }
 ANGLE = re.compile(r"(ra|dec?|lon|long|lng|lat|longitude|latitude)(deg|j2000)?")
 WIDTHS = {None: (2, 3), "points": (2, 3), "segments": (4, 6)}

@@ -1,0 +1,117 @@
+"""The command line, file reading, the drop-in calls and pictures."""
+
+import contextlib
+import io
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from fastmatch.generators import planted_points
+
+
+def save_rows(path, points, pattern="{x:.3f},{y:.3f}", header="x,y", decimal="."):
+    rows = (pattern.format(k=k, x=x, y=y) for k, (x, y) in enumerate(points.tolist()))
+    path.write_text("\n".join([header, *rows]).replace(".", decimal))
+    return path
+
+
+class InFolder:
+    def make_folder(self):
+        self.folder = tempfile.TemporaryDirectory()
+        return Path(self.folder.name)
+
+    def teardown(self, *_):
+        self.folder.cleanup()
+
+
+class Reading(InFolder):
+    """300,000 rows."""
+
+    params = ("plain", "ids and decimal commas", "whitespace")
+    param_names = ("style",)
+
+    def setup(self, style):
+        from fastmatch.cli.files.nodes import Reading, read_nodes
+
+        layout = {
+            "plain": (),
+            "ids and decimal commas": ("T{k};{x:.3f};{y:.3f}", "Survey;;\nid;x;y", ","),
+            "whitespace": ("{x:.18e} {y:.18e}", "# x y"),
+        }[style]
+        points = np.random.default_rng(0).uniform(0, 30_000, (300_000, 2))
+        path = save_rows(self.make_folder() / "scene.csv", points, *layout)
+        self.read = lambda: read_nodes(path, Reading())
+
+    def time_read(self, _):
+        self.read()
+
+
+class CommandLine(InFolder):
+    def setup(self):
+        from fastmatch.cli.main import main
+
+        template, scene, _ = planted_points(20, 1000, 1, missing=0.25, rng=0)
+        folder = self.make_folder()
+        files = save_rows(folder / "template.csv", template), save_rows(folder / "scene.csv", scene)
+        self.arguments = ["match", *map(str, files)]
+        with contextlib.redirect_stdout(io.StringIO()):
+            main(self.arguments)
+
+    def timeraw_match(self):
+        return f"from fastmatch.cli.main import main; main({self.arguments!r})"
+
+
+def timeraw_help():
+    return "from fastmatch.cli.main import build_parser; build_parser().format_help()"
+
+
+class Astroalign:
+    params = (40, 1000)
+    param_names = ("n_stars",)
+
+    def setup(self, n_stars):
+        from fastmatch.dropin.astroalign import find_transform
+
+        source, target, _ = planted_points(30, n_stars, 0.3, missing=0.2, scale=0.8, rng=0)
+        self.find = lambda: find_transform(source, target)
+        self.find()
+
+    def time_find_transform(self, _):
+        self.find()
+
+
+class Pygmtools:
+    params = (30, 300)
+    param_names = ("n_scene",)
+
+    def setup(self, n_scene):
+        from fastmatch.dropin.pygmtools import solve
+
+        self.planted = template, scene, _ = planted_points(12, n_scene, 2, rng=0)
+        wanted, present = (np.float32(cdist(side, side) / 6) for side in (template, scene))
+        gaps = (present[:, None, :, None] - wanted[:, None, :]).reshape(12 * n_scene, -1)
+        affinity = np.exp(-np.minimum(gaps**2, 20))
+        self.solve = lambda: solve(affinity, 12, n_scene)
+        self.matching = self.solve()
+
+    def time_solve(self, _):
+        self.solve()
+
+    def track_accuracy(self, _):
+        return self.planted.accuracy(self.matching.argmax(1))
+
+
+class Picture:
+    """A small match in a million points."""
+
+    def setup(self):
+        from fastmatch import plot
+
+        scene = np.random.default_rng(0).uniform(0, 30_000, (1_000_000, 2))
+        rows = np.argpartition(np.hypot(*(scene - 15_000).T), 20)[:20]
+        self.draw = lambda: plot.figure(scene[rows], scene, rows).savefig(io.BytesIO())
+
+    def time_figure(self):
+        self.draw()

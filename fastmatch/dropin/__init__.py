@@ -1,0 +1,5 @@
+"""Calls with the signatures of other matchers, so that switching is a change of import."""
+
+from fastmatch.dropin import astroalign, pygmtools
+
+__all__ = ["astroalign", "pygmtools"]

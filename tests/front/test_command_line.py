@@ -1,0 +1,240 @@
+"""`fastmatch match` and `fastmatch demo`, from arguments to output and exit status."""
+
+import csv
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+
+import fastmatch as fm
+from fastmatch.cli import search
+from fastmatch.cli.main import main
+from fastmatch.generators import planted_graph, planted_points, planted_segments
+
+MATCH = ("match", "template.csv", "scene.csv")
+SQUARE = np.array([[0, 0], [10, 0], [10, 10], [0, 10], [5, -9], [19, 5], [5, 19], [-9, 5.0]])
+
+
+@pytest.fixture(autouse=True)
+def _in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def command(capsys):
+    def run(*arguments):
+        try:
+            status = main(arguments)
+        except SystemExit as stop:
+            status = stop.code
+        return status, *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def result(command):
+    return lambda *options, files=MATCH: json.loads(command(*files, "--json", *options)[1])
+
+
+def save(template, scene, template_columns=None, scene_columns=None):
+    sides = (("template", template, template_columns), ("scene", scene, scene_columns))
+    for side, values, others in sides:
+        names = ["x1", "y1", "x2", "y2"] if values.ndim == 3 else list("xyz")[: values.shape[1]]
+        frame = pd.DataFrame(values.reshape(len(values), -1), columns=names)
+        frame.assign(**others or {}).to_csv(f"{side}.csv", index=False)
+
+
+@pytest.fixture
+def planted():
+    instance = planted_points(12, 60, 0.5, missing=0.25, rng=0)
+    save(instance.template, instance.scene)
+    return instance
+
+
+@pytest.mark.parametrize(
+    "instance",
+    [
+        planted_points(12, 60, 0.5, missing=0.25, rng=1),
+        planted_points(12, 60, 0.5, dims=3, rng=2),
+        planted_segments(10, 30, 0.5, rng=3),
+    ],
+    ids=["2-D", "3-D", "segments"],
+)
+def test_json_has_the_assignment(result, instance):
+    save(instance.template, instance.scene)
+    assert result()["assignment"] == instance.truth.tolist()
+
+
+def test_summary_says_what_was_read_and_found(command, planted):
+    status, printed, _ = command(*MATCH)
+    assert status == 0
+    assert "12 points in 2-D from template.csv (columns x, y)" in printed
+    assert "Found 9 of 12" in printed
+    partners = [line.split()[1] for line in printed.splitlines()[-12:]]
+    assert partners == [str(row) if row >= 0 else "-" for row in planted.truth]
+
+
+@pytest.mark.parametrize("method", ["complete", "jt4", "jt3", "spdp", "prl"])
+@pytest.mark.parametrize("plant", [planted_points, planted_segments])
+def test_method_gives_what_solve_gives(result, plant, method):
+    template, scene, _ = plant(6, 12, 10, rng=0)
+    save(template, scene)
+    build = fm.Problem.from_points if template.ndim == 2 else fm.Problem.from_segments
+    expected = fm.solve(build(template, scene), method, order="sampled", rng=4)
+    found = result("--method", method, "--order", "sampled", "--seed", "4")
+    assert found["assignment"] == expected.assignment.tolist()
+    assert found["order"] == list(expected.order)
+    assert found["energy"] == pytest.approx(expected.energy)
+
+
+def test_solver_options_reach_solve(result):
+    template, scene, _ = planted_points(4, 9, 10, rng=0)
+    save(template, scene)
+    problem = fm.Problem.from_points(template, scene, covariance=4)
+    options = ("--backend", "numpy", "--order", "3,1,0,2", "--covariance", "4", "--threads", "1")
+    found = result("--method", "jt3", *options)
+    assert (found["backend"], found["order"]) == ("numpy", [3, 1, 0, 2])
+    assert found["energy"] == pytest.approx(fm.solve(problem, "jt3", order=[3, 1, 0, 2]).energy)
+
+
+def test_a_mirror_image_needs_its_option(command, result, planted):
+    save(planted.template * [1, -1], planted.scene)
+    status, printed, _ = command(*MATCH)
+    assert status == 1
+    assert "Not found" in printed
+    assert "--reflection" in printed
+    assert result("--reflection")["assignment"] == planted.truth.tolist()
+
+
+def test_scale_options(result, planted):
+    save(planted.template / 4, planted.scene)
+    assert result("--scale")["transform"]["scale"] == pytest.approx(4, rel=0.01)
+    assert result("--scale-range", "3", "5", "--noise", "0.5")["noise"] == 0.5
+    assert not result("--scale-range", "1", "2")["found"]
+
+
+def test_known_pairs_and_features_settle_a_symmetry(result):
+    names = list("abcdefgh")
+    kinds = {"kind": ["oak"] + ["elm"] * 7, "name": names}
+    save(SQUARE, SQUARE + 100, kinds, kinds | {"name": [f"{name}=1" for name in names]})
+    assert result()["ambiguous"]
+    assert ["a", "c=1"] in result("--known", "a=c=1")["mapping"]
+    assert result("--features", "kind")["mapping"] == [[name, f"{name}=1"] for name in names]
+
+
+def test_every_occurrence_is_written(command, planted):
+    save(planted.template, np.concatenate([planted.template + 5000, planted.template - 5000]))
+    command(*MATCH, "--all-occurrences", "--out", "pairs.csv")
+    placements = pd.read_csv("pairs.csv").groupby("occurrence").scene.agg(list)
+    assert sorted(placements) == [list(range(12)), list(range(12, 24))]
+
+
+def test_ids_that_a_spreadsheet_would_run_stay_text(command, planted):
+    ids = ["=A1", "+B2", "-C3", "@D4", "-5", "007", 'a,"b"', "é", *"wxyz"]
+    save(planted.template, planted.scene, {"id": ids})
+    command(*MATCH, "--out", "pairs.csv")
+    header, *rows = csv.reader(Path("pairs.csv").read_text("utf-8").splitlines())
+    assert header == ["template", "scene"]
+    assert [row[0] for row in rows] == ["'=A1", "'+B2", "'-C3", "'@D4", *ids[4:]]
+    assert [int(row[1] or -1) for row in rows] == planted.truth.tolist()
+
+
+def test_each_file_has_its_own_options(result, planted):
+    frame = pd.DataFrame(planted.scene, columns=["xi", "eta"]).assign(hr=np.arange(60) + 100)
+    frame.to_csv("scene.csv", index=False, encoding="utf-16")
+    found = result("--scene-columns", "xi,eta", "--scene-id", "hr", "--scene-encoding", "utf-16")
+    assert found["mapping"] == [[k, str(a + 100)] for k, a in enumerate(planted.truth) if a >= 0]
+
+
+@pytest.mark.parametrize("options", [(), ("--method", "complete")])
+def test_graphml(result, options):
+    template, scene, truth = planted_graph(8, 30, 0.002, rng=0)
+    nx.write_graphml(template, "a.graphml")
+    nx.write_graphml(nx.relabel_nodes(scene, "n{}".format), "b.graphml")
+    files = ("match", "a.graphml", "b.graphml")
+    found = result("--edge-attrs", "weight", "--plot", "graphs.svg", *options, files=files)
+    assert found["mapping"] == [[str(k), f"n{a}"] for k, a in enumerate(truth)]
+    assert "8 of 8 matched" in Path("graphs.svg").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ((), "required: COMMAND"),
+        (("match", "absent.csv", "scene.csv"), "absent.csv: No such file"),
+        (("match", ".", "scene.csv"), "directory"),
+        (("match", "book.xlsx", "scene.csv"), "CSV UTF-8"),
+        ((*MATCH, "--noise", "loud"), "--noise"),
+        ((*MATCH, "--noise", "-1"), "noise"),
+        ((*MATCH, "--method", "jt9"), "jt9"),
+        ((*MATCH, "--method", "jt4", "--scale"), "--scale cannot be used with --method"),
+        ((*MATCH, "--backend", "dense"), "--backend needs --method"),
+        ((*MATCH, "--induced"), "--induced does not apply to points"),
+        ((*MATCH, "--known", "0=60"), "names no pair"),
+        ((*MATCH, "--columns", "x,x"), "are not points"),
+        ((*MATCH, "--scene-features", "x"), "0 features"),
+        ((*MATCH, "--encoding", "runes"), "unknown encoding"),
+        ((*MATCH, "--out", "./scene.csv"), "is an input file"),
+        ((*MATCH, "--out", "nowhere/pairs.csv"), "cannot write"),
+        ((*MATCH, "--plot", "match.csv"), "match.png"),
+        (("demo", "--n-template", "30"), "n_scene is 20"),
+    ],
+)
+def test_bad_input_gets_one_line_and_status_2(command, planted, arguments, cause):
+    status, printed, errors = command(*arguments)
+    assert (status, printed) == (2, "")
+    assert errors.count("\n") == 1
+    assert cause in errors
+
+
+def test_unlike_files_are_described(command, planted):
+    save(planted.template, np.ones((5, 3)))
+    assert "but the scene is 5 points in 3-D from scene.csv" in command(*MATCH)[2]
+
+
+def test_a_missing_extra_gives_its_install_command(command, monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib.figure", None)
+    assert '[plot]"' in command("demo", "--plot", "demo.png")[2]
+
+
+def test_ctrl_c_is_quiet(command, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(search, "find", interrupt)
+    assert command("demo") == (130, "", "")
+
+
+@pytest.mark.parametrize("options", [(), ("--method", "jt4")])
+def test_demo(command, options):
+    status, printed, _ = command("demo", "--plot", "demo.png", *options)
+    assert status == 0
+    assert "10 of 10 segments were matched to the one they were copied from" in printed
+    assert Path("demo.png").read_bytes().startswith(b"\x89PNG")
+
+
+def python(*arguments, **variables):
+    environment = os.environ | variables
+    return subprocess.run(
+        [sys.executable, *arguments], capture_output=True, text=True, check=True, env=environment
+    )
+
+
+def test_help_and_version_do_not_wait_for_numpy():
+    run = python("-X", "importtime", "-m", "fastmatch", "--version")
+    assert run.stdout == f"fastmatch {fm.__version__}\n"
+    assert "numpy" not in run.stderr
+
+
+def test_only_a_first_run_says_that_it_compiles(tmp_path):
+    demo = ("-m", "fastmatch", "demo", "--method", "spdp", "--backend", "dense")
+    first, second = (python(*demo, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2))
+    assert first.stderr.count("compiling") == 1
+    assert (second.stdout, second.stderr) == (first.stdout, "")
