@@ -5,7 +5,9 @@ import math
 from fastmatch.kernels.geometry.grid import keep_smallest
 from fastmatch.kernels.geometry.layout import (
     HALF_LENGTH,
+    PINNED,
     SEGMENT_WIDTH,
+    SETTLED,
     WITNESSES,
     Floats,
     Ints,
@@ -115,7 +117,7 @@ def _list_witnesses(model: Model, template: Floats, base: Record) -> None:
 def choose_base(
     model: Model,
     template: Floats,
-    pinned: Ints,
+    pairs: Ints,
     uses: Floats,
     draw: int,
     length: float,
@@ -126,7 +128,7 @@ def choose_base(
 
     The first is a pinned node if there is one, or else at the rim if `outermost`.
     """
-    base, first, least = state[0].base, 0, math.inf
+    base, pinned, first, least = state[0].base, pairs[PINNED], 0, math.inf
     for node in range(len(template)):
         cost = uses[node] + _jitter(node, draw) - 1e6 * (pinned[node] >= 0)
         if cost < least:
@@ -145,7 +147,8 @@ def choose_base(
     base.sides[1] = math.sqrt(squared_distance(row(template, first), row(template, third)))
     base.sides[2] = math.sqrt(squared_distance(row(template, second), row(template, third)))
     base.nodes[0], base.nodes[1], base.nodes[2] = first, second, third
-    base.pins[0], base.pins[1], base.pins[2] = pinned[first], pinned[second], pinned[third]
+    for k in range(3):
+        base.pins[k], base.settled[k] = pinned[base.nodes[k]], pairs[SETTLED, base.nodes[k]]
     uses[first] += 1.0
     uses[second] += 1.0
     uses[_pair_slot(len(template), first, second)] += 1.0

@@ -3,9 +3,9 @@
 import math
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
-from fastmatch.kernels.geometry.layout import WEIGHT, Floats, Grid, Ints, Rows, Vector
-from fastmatch.kernels.geometry.vectors import row, squared_distance
+from fastmatch.kernels.geometry.layout import BLOCK, WEIGHT, Floats, Grid, Ints, Rows, Vector
 from fastmatch.kernels.jit import inline, inner, kernel
 
 #: The spacing comes from the distance to this neighbour, at this many nodes.
@@ -77,7 +77,7 @@ def _span(grid: Grid, line: int, first: int, last: int) -> tuple[int, int]:
     if last > (first | mask):
         first, last = 0, mask
     begin, end = np.uint64(line + (first & mask)), np.uint64(line + (last & mask) + 1)
-    return grid.starts[begin], grid.starts[end]
+    return np.int64(grid.starts[begin]), np.int64(grid.starts[end])
 
 
 @kernel
@@ -100,10 +100,12 @@ def fill_grid(points: Floats, origin: Vector, unit: float, grid: Grid, order: In
             for cell in range(1, len(starts)):
                 starts[cell] += starts[cell - 1]
     for node in range(count):
+        for axis in range(3):
+            grid.columns[axis, node] = nodes[node, axis]
         x0, x1 = _cells(grid, 0, nodes[node, 0], 1.0)
         y0, y1 = _cells(grid, 1, nodes[node, 1], 1.0)
         z0, z1 = _cells(grid, 2, nodes[node, 2], 1.0)
-        x0, x1 = max(x0, x1 & ~grid.mask[0]), x1
+        x0 = max(x0, x1 & ~grid.mask[0])
         crowd = 0.0
         for k in range(z0, z1 + 1):
             for j in range(y0, y1 + 1):
@@ -113,57 +115,48 @@ def fill_grid(points: Floats, origin: Vector, unit: float, grid: Grid, order: In
 
 
 @inline
-def nearest(grid: Grid, place: Vector, reach: float) -> tuple[int, float, int]:
-    """The nearest row within reach or -1, its squared distance, and the rows looked at."""
-    best, least, looked = -1, reach * reach, 0
-    x0, x1 = _cells(grid, 0, place[0], reach)
-    y0, y1 = _cells(grid, 1, place[1], reach)
-    z0, z1 = _cells(grid, 2, place[2], reach)
-    if x0 <= x1:
-        for z in range(z0, z1 + 1):
-            for y in range(y0, y1 + 1):
-                begin, end = _span(grid, _line(grid, y, z), x0, x1)
-                looked += np.int64(end - begin)  # type: ignore[assignment]
-                for node in range(np.int64(begin), np.int64(end)):
-                    squared = squared_distance(row(grid.nodes, node), place)
-                    best = node if squared < least else best
-                    least = min(least, squared)
-    return best, least, looked
+def _sift(
+    columns: Floats, begin: int, end: int, centre: Vector, near: float, far: float, out: Rows
+) -> int:
+    """List the rows of a run that lie in a ring. A block is compared at once, in vector lanes."""
+    xs, ys, zs, count = columns[0], columns[1], columns[2], np.uint64(0)
+    for start in range(begin, end, BLOCK):
+        hits = np.uint64(0)
+        for lane in range(BLOCK):
+            at = np.uint64(start + lane)
+            x, y, z = xs[at] - centre[0], ys[at] - centre[1], zs[at] - centre[2]
+            squared = x * x + y * y + z * z
+            hits |= np.uint64((squared >= near * near) & (squared <= far * far)) << np.uint64(lane)
+        hits &= np.uint64((1 << min(end - start, BLOCK)) - 1)
+        while hits:
+            out[count] = start + np.int64(trailing_zeros(hits))
+            count += np.uint64(1)
+            hits &= hits - np.uint64(1)
+    return np.int64(count)
 
 
 @inner
-def ring(grid: Grid, centre: Vector, near: float, far: float, out: Rows) -> tuple[int, int]:
-    """List the rows from `near` to `far` away; return their number and the rows looked at.
-
-    On each line of cells only the one or two chords that cross the ring are read.
-    """
+def ring(
+    grid: Grid, centre: Vector, near: float, far: float, skip: int, out: Rows
+) -> tuple[int, int]:
+    """List the rows, from `skip` on, that are `near` to `far` away; return the count and work."""
+    x0, x1 = _cells(grid, 0, centre[0], far)
     y0, y1 = _cells(grid, 1, centre[1], far)
     z0, z1 = _cells(grid, 2, centre[2], far)
-    wrapped = y1 - y0 > grid.mask[1] or z1 - z0 > grid.mask[2]
-    count, looked = 0, 0
-    for z in range(z0, min(z1, z0 + grid.mask[2]) + 1):
-        for y in range(y0, min(y1, y0 + grid.mask[1]) + 1):
-            dy, dz = abs(y + 0.5 - centre[1]), abs(z + 0.5 - centre[2])
-            outer, hole = far * far, 0.0
-            if not wrapped:
-                gap_y, gap_z = max(dy - 0.5, 0.0), max(dz - 0.5, 0.0)
-                dz = min(dz + 0.5, grid.high[2] - grid.low[2] + abs(centre[2] - grid.low[2]))
-                outer -= gap_y * gap_y + gap_z * gap_z
-                hole = near * near - (dy + 0.5) * (dy + 0.5) - dz * dz
-            looked += 2
-            if outer < 0.0:
-                continue
-            x0, x1 = _cells(grid, 0, centre[0], math.sqrt(outer))
-            left, right = x1, x1 + 1
-            if hole > 4.0 and x1 <= (x0 | grid.mask[0]):
-                left = min(math.floor(centre[0] - math.sqrt(hole)), x1)
-                right = max(math.floor(centre[0] + math.sqrt(hole)), x0)
-            for first, last in ((x0, left), (right, x1)):
-                if first <= last:
-                    begin, end = _span(grid, _line(grid, y, z), first, last)
-                    looked += np.int64(end - begin)  # type: ignore[assignment]
-                    for node in range(np.int64(begin), np.int64(end)):
-                        squared = squared_distance(row(grid.nodes, node), centre)
-                        out[count] = node
-                        count += (squared >= near * near) & (squared <= far * far)
-    return count, looked
+    count, work, mask = 0, 4, grid.mask
+    if x0 > x1 or y0 > y1:
+        return count, work
+    if y1 > (y0 | mask[1]) and y1 - y0 >= mask[1]:
+        y0, y1 = 0, mask[1]
+    for z in range(z0, min(z1, z0 + mask[2]) + 1):
+        # Neighbouring lines of cells are neighbours in memory, so short ones are read as one run.
+        begin = np.int64(grid.starts[_line(grid, y0, z)])
+        end = np.int64(grid.starts[_line(grid, y1, z) + mask[0] + 1])
+        whole = y1 <= (y0 | mask[1]) and end - begin <= BLOCK * (y1 - y0 + 1)
+        for y in range(y0, y0 + 1 if whole else y1 + 1):
+            if not whole:
+                begin, end = _span(grid, _line(grid, y, z), x0, x1)
+            begin = max(begin, skip)
+            count += _sift(grid.columns, begin, end, centre, near, far, out[count:])
+            work += 2 + max(end - begin, 0) // 8
+    return count, work + 2 * count

@@ -20,10 +20,16 @@ Vector: TypeAlias = tuple[float, float, float]
 Record: TypeAlias = Any
 
 WEIGHT, DIRECTION, HALF_LENGTH = 3, 4, 7
+#: The rows of the table of pairs, each a scene row or -1 for every template node.
+ASSIGNED, PINNED, SETTLED = 0, 1, 2
 POINT_WIDTH, SEGMENT_WIDTH = 4, 8
 
 #: The nodes nearest to a base, itself included, on which its poses are tried.
 WITNESSES = 40
+#: Witnesses looked up in the raster between two decisions.
+GLANCE = 8
+#: Scene nodes whose distances are compared at once.
+BLOCK = 32
 #: Pose parameters: 3 of shift, 3 of turn, the log of the scale, and 1 of padding.
 PARAMETERS = 8
 
@@ -32,10 +38,22 @@ class Grid(NamedTuple):
     """The scene sorted into unit cells. Cell numbers wrap round, so empty space costs nothing."""
 
     nodes: Floats
+    columns: Floats  # x, y and z again, as three rows with BLOCK entries to spare
     starts: Rows
     low: Vector
     high: Vector
     mask: tuple[int, int, int]
+
+
+class Raster(NamedTuple):
+    """The distance to the scene, in pixels that wrap round where `mask` is not -1."""
+
+    pixels: NDArray[np.uint8]
+    offset: Vector  # of the scene's origin, in pixels
+    size: tuple[int, int, int]
+    mask: tuple[int, int, int]
+    stride: tuple[int, int]
+    resolution: float  # pixels to the unit
 
 
 class Model(NamedTuple):
@@ -56,7 +74,18 @@ class Trial(NamedTuple):
     min_scale: float
     max_scale: float
     presence: float  # the chance that a template node has a partner
-    give_up: float  # the odds at which a pose is dropped
+    leeway: float  # by how much a side of the base may be off
+    slack: float  # how far segments slide along their lines, in half lengths
+    bar: float  # the odds that make a seed, for each pose in the pass
+
+
+class Refining(NamedTuple):
+    """The variance of the noise to start from, its bounds, and whether pairs may change."""
+
+    variance: float
+    least: float
+    greatest: float
+    reassign: bool
 
 
 class Scratch(NamedTuple):
@@ -94,6 +123,11 @@ BASE = _record(
     ("nodes", "i8", WITNESSES),
     ("local", "f8", (WITNESSES, 3)),  # coordinates in the frame of the base
     ("lever", "f8", WITNESSES),  # variance of a witness under a pose from the base, in variances
+    ("peak", "f8", WITNESSES),  # these five belong to the raster's test
+    ("slope", "f8", WITNESSES),
+    ("miss", "f8"),
+    ("bars", "f8", 2),
+    ("glanced", "i8"),
     ("axes", "f8", (3, 3)),
     ("centre", "f8", 3),
     ("sides", "f8", 3),  # first to second, first to third, second to third
@@ -103,6 +137,7 @@ BASE = _record(
     ("cursor", "i8"),
     ("poses", "i8"),
     ("pins", "i8", 3),  # the scene row that each of its nodes must take, or -1
+    ("settled", "i8", 3),  # their partners in a placement that need not be found again
     ("cut", "i8"),  # 1 if part of the scene was skipped as too dear
 )
 

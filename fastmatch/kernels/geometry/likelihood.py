@@ -11,6 +11,8 @@ direction and length, averages 1 over unrelated nodes.
 
 import math
 
+import numpy as np
+
 from fastmatch.kernels.geometry.grid import ring
 from fastmatch.kernels.geometry.layout import (
     HALF_LENGTH,
@@ -78,7 +80,7 @@ def compare(
     variance, slid = 0.5 * fit.variance + doubt, dot(offset, axis)
     slide = variance + (fit.slack * max(own, other)) ** 2
     closeness = density(max(dot(offset, offset) - slid * slid, 0.0), variance, dims - 1)
-    closeness *= 0.5 / math.sqrt(slide) * (1.0 + slid * slid / slide) ** -1.5
+    closeness *= 0.5 * slide / ((slide + slid * slid) * math.sqrt(slide + slid * slid))
     tilt = (
         0.5 * fit.variance / (min(own, other) ** 2 + 1e-30) + (doubt > 0.0) * fit.covariance[5, 5]
     )
@@ -108,13 +110,19 @@ def best_partner(
     variance, nearby = fit.variance + doubt, scratch.lists[2]
     peak = 3.0 * odds * template[node, WEIGHT] * density(0.0, variance, model.dims)
     reach = math.sqrt(6.0 * variance * max(math.sqrt(math.sqrt(peak)) - 1.0, 1.0))
-    if model.first_label == SEGMENT_WIDTH:
-        reach += 1.2 * template[node, HALF_LENGTH] * fit.scale
-    count, looked = ring(grid, place, 0.0, reach, nearby)
-    fit.work += 40 + looked + 4 * count
+    segments, axis, least_cosine = model.first_label == SEGMENT_WIDTH, place, 0.0
+    if segments:
+        axis = turned(fit, direction(template, node))
+        least_cosine = 0.97 - 100.0 * variance / (template[node, HALF_LENGTH] * fit.scale) ** 2
+        reach += min(0.1 + 6.0 * fit.slack, 1.2) * template[node, HALF_LENGTH] * fit.scale
+    count, looked = ring(grid, place, 0.0, reach, np.int64(0), nearby)
+    fit.work += 40 + looked + count
     best, most, second = -1, 0.0, 0.0
     for k in range(count):
-        partner = int(nearby[k]) + 0
+        partner = np.int64(nearby[k])
+        if segments and dot(axis, direction(grid.nodes, partner)) ** 2 < least_cosine:
+            continue
+        fit.work += 10
         closeness, likeness = compare(model, fit, template, node, grid.nodes, partner, place, doubt)
         crowd = grid.nodes[nearby[0], WEIGHT] * (1.0 + scratch.price[partner])
         worth = odds * closeness * likeness / crowd

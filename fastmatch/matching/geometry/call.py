@@ -8,9 +8,9 @@ import numpy as np
 
 from fastmatch.matching.geometry.features import as_columns, check_columns
 from fastmatch.matching.geometry.options import Options
-from fastmatch.matching.geometry.passes import Passes
 from fastmatch.matching.geometry.scene import Side
 from fastmatch.matching.geometry.search import Search
+from fastmatch.matching.geometry.workspace import Workspace
 from fastmatch.matching.known import Known, known_partners
 from fastmatch.matching.verdict import Outcome, Placement, decide
 from fastmatch.model.inputs import Floats, Ints, check_same_dims, row_names
@@ -20,6 +20,7 @@ from fastmatch.model.match import Match, Names
 MIRRORED = (
     "The template is in the scene only as its mirror image; pass reflection=True to allow that."
 )
+RESCALED = "The template is in the scene only at another scale; pass scale=True to allow that."
 
 
 def read_side(name: str, shapes: Floats, given: Any, features: Any) -> Side:
@@ -78,7 +79,7 @@ def match_sides(
     if swapped:
         search = _swapped_search(template, scene, options, partners, deadline)
     else:
-        search = Search(Passes(template, scene, options, partners, deadline), options)
+        search = Search(Workspace(template, scene, options, partners, deadline))
     placements = search.run()
     if swapped:
         placements = [_swapped_back(placement, template.count) for placement in placements]
@@ -86,7 +87,7 @@ def match_sides(
         placements = [placement._replace(noise=options.noise) for placement in placements]
     found = any(placement.convincing for placement in placements)
     reason = "" if found else _reason(search)
-    outcome = Outcome(template.count, names, search.passes.finished, search.passes.work, reason)
+    outcome = Outcome(template.count, names, search.space.finished, search.space.work, reason)
     return decide(placements, outcome, all_occurrences=options.all_occurrences)
 
 
@@ -110,7 +111,7 @@ def _swapped_search(
     noise = options.noise / low if options.noise is not None and options.rigid else None
     options = options._replace(noise=noise, scales=(1 / high, 1 / low if low else math.inf))
     known = None if partners is None else _inverted(partners, scene.count)
-    return Search(Passes(scene, template, options, known, deadline), options)
+    return Search(Workspace(scene, template, options, known, deadline))
 
 
 def _inverted(assignment: Ints, count: int) -> Ints:
@@ -120,7 +121,8 @@ def _inverted(assignment: Ints, count: int) -> Ints:
 
 
 def _swapped_back(placement: Placement, n_template: int) -> Placement:
-    assert placement.transform is not None
+    if placement.transform is None:
+        return placement
     transform = placement.transform.inverse
     return placement._replace(
         assignment=_inverted(placement.assignment, n_template),
@@ -132,8 +134,10 @@ def _swapped_back(placement: Placement, n_template: int) -> Placement:
 
 def _reason(search: Search) -> str:
     """Why nothing was found; empty when the search was cut short, which the verdict explains."""
-    options, shape = search.options, search.passes.shape
-    if not search.passes.finished:
+    options, shape = search.options, search.space.shape
+    if search.rescaled:
+        return RESCALED
+    if not search.space.finished:
         return ""
     if not options.reflection and search.mirror_image_fits():
         return MIRRORED

@@ -8,13 +8,16 @@ import numpy as np
 
 from fastmatch.kernels.geometry.grid import NEIGHBOUR, SAMPLES, fill_grid, survey
 from fastmatch.kernels.geometry.layout import (
+    BLOCK,
     DIRECTION,
     HALF_LENGTH,
     POINT_WIDTH,
     SEGMENT_WIDTH,
     Grid,
+    Raster,
     Vector,
 )
+from fastmatch.kernels.geometry.raster import FAR, fill_raster
 from fastmatch.matching.geometry.features import Codebook, Columns
 from fastmatch.model.inputs import Floats, Ints
 
@@ -22,6 +25,10 @@ from fastmatch.model.inputs import Floats, Ints
 BALL = {2: math.pi, 3: 4 / 3 * math.pi}
 #: Past this many cells for each node, cell numbers wrap round.
 CELLS_PER_NODE = 12
+#: The raster's pixels to the unit, by dimension, and the numbers past which they wrap round.
+RESOLUTION, PIXELS_PER_NODE, MAX_PIXELS = {2: 8.0, 3: 4.0}, 512, 2**28
+#: The midpoints of segments are too unsure for a raster to help.
+NO_RASTER = Raster(np.zeros(1, np.uint8), (0.0, 0.0, 0.0), (1, 1, 1), (0, 0, 0), (0, 0), 1.0)
 
 
 class Extent(NamedTuple):
@@ -76,9 +83,10 @@ class Side:
 
 
 class Index(NamedTuple):
-    """A scene ready for searching. Grid row k is the caller's row ``order[k]``; ``order[-1]`` is -1."""
+    """A scene ready for searching. `order` maps grid rows to the caller's, and -1 to -1."""
 
     grid: Grid
+    raster: Raster
     order: Ints
     origin: Vector
     extent: Extent
@@ -97,21 +105,42 @@ def _build_index(side: Side) -> Index:
     extent = side.extent()
     origin, unit = origin_of(side, extent), extent.spacing
     low, high = _from(origin, unit, extent.low), _from(origin, unit, extent.high)
-    bits = [int(top - bottom).bit_length() for bottom, top in zip(low, high, strict=True)]
-    while 1 << sum(bits) > CELLS_PER_NODE * side.count + 64:
-        bits[bits.index(max(bits))] -= 1
-    mask = (1 << bits[0]) - 1, (1 << bits[1]) - 1, (1 << bits[2]) - 1
-    starts = np.zeros((1 << sum(bits)) + 1, dtype=np.uint32)
+    x, y, z = _wrapped([high[k] - low[k] for k in range(3)], CELLS_PER_NODE * side.count + 64)
+    mask, starts = (x - 1, y - 1, z - 1), np.zeros(x * y * z + 1, dtype=np.uint32)
     order = np.empty(side.count + 1, dtype=np.int64)
     order[-1] = -1
-    grid = Grid(np.empty((side.count, POINT_WIDTH)), starts, low, high, mask)
+    columns = np.zeros((3, side.count + BLOCK))
+    grid = Grid(np.empty((side.count, POINT_WIDTH)), columns, starts, low, high, mask)
     fill_grid(side.centres, origin, unit, grid, order)
     codebook = Codebook(side.columns) if side.columns else None
     if codebook or side.segments:
         nodes = side.table(unit, codebook.scene if codebook else None, order[:-1])
         nodes[:, :POINT_WIDTH] = grid.nodes
         grid = grid._replace(nodes=nodes)
-    return Index(grid, order, origin, extent, codebook)
+    raster = NO_RASTER if side.segments else _build_raster(grid, side.dims)
+    return Index(grid, raster, order, origin, extent, codebook)
+
+
+def _wrapped(lengths: list[float], limit: int) -> list[int]:
+    """Powers of two above the lengths, the largest halved until their product is within limit."""
+    sides = [1 << int(length).bit_length() for length in lengths]
+    while math.prod(sides) > limit:
+        sides[sides.index(max(sides))] //= 2
+    return sides
+
+
+def _build_raster(grid: Grid, dims: int) -> Raster:
+    resolution, low, high = RESOLUTION[dims], grid.low, grid.high
+    # The margin of 1.5 units keeps the first pixel, which stands for all that is outside, FAR.
+    x, y, z = [int((high[k] - low[k] + 2.5) * resolution) for k in range(3)]
+    offset = (1.5 - low[0]) * resolution, (1.5 - low[1]) * resolution, (1.5 - low[2]) * resolution
+    size, mask = (x, y, z := z if dims == 3 else 1), (-1, -1, -1)
+    if x * y * z > (limit := min(PIXELS_PER_NODE * len(grid.nodes) + 65536, MAX_PIXELS)):
+        x, y, z = _wrapped([x - 1, y - 1, z - 1], limit)
+        mask = x - 1, y - 1, z - 1
+    raster = Raster(np.full(x * y * z, FAR, np.uint8), offset, size, mask, (x, x * y), resolution)
+    fill_raster(grid.nodes, dims, raster)
+    return raster
 
 
 def _from(origin: Vector, unit: float, corner: list[float]) -> Vector:

@@ -9,6 +9,7 @@ import heapq
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,9 @@ from fastmatch.kernels.geometry.bases import PAIR_SLOTS
 from fastmatch.matching.geometry.scene import BALL
 from fastmatch.model.inputs import Floats
 
+#: The accepted chance that a stream misses a template at the very limit of what it seeks.
+MISS = 0.02
+
 
 class Level(NamedTuple):
     """A guess at the noise, in spacings, and the least share of present nodes sought at it."""
@@ -24,18 +28,17 @@ class Level(NamedTuple):
     noise: float
     presence: float
     weight: float
+    miss: float = MISS
 
 
 USUAL = Level(0.025, 0.4, 1.0)
-LEVELS = (Level(0.15, 0.7, 0.25), Level(0.065, 0.5, 0.6), USUAL, Level(0.005, 0.35, 1.0))
+LEVELS = (Level(0.15, 0.8, 0.25, 0.1), Level(0.065, 0.5, 0.6, 0.05), USUAL, Level(0.005, 0.4, 1.0))
 #: A segment says more than a point, so it can be recognised through more noise.
-ROUGH = Level(0.4, 0.7, 0.25)
+ROUGH = Level(0.35, 0.8, 0.15, 0.1)
 #: Tiny templates in huge scenes can only be recognised when all but exact.
 FINE = Level(0.001, 0.4, 0.5)
 #: With the scale unknown the two sides were seldom surveyed alike, so fewer nodes are shared.
 SCALED_PRESENCE = 0.6
-#: The accepted chance that a stream misses a template at the very limit of what it seeks.
-MISS = 0.02
 #: The chance that a pass finds the template when all the nodes of its base are present.
 PASS_RATE = 0.8
 MAX_BASES = 150
@@ -71,6 +74,7 @@ class Stream:
     remaining: int
     uses: Floats = field(repr=False)
     drawn: int = 0
+    duds: int = 0  # seeds that came to nothing
     spent: int = 0
     cost: float = 0.0  # of the next pass
 
@@ -87,12 +91,12 @@ def new_stream(
     return Stream(level.noise, *scales, mirrored, level.presence, level.weight, count, uses)
 
 
-def octaves(scales: tuple[float, float]) -> list[tuple[float, float]]:
-    """Split a range of scales into parts that span a factor of 2 at most."""
+def octaves(shape: Shape, scales: tuple[float, float]) -> list[tuple[float, float]]:
+    """Split a range of scales into parts that span a factor of 2; less when bases are triples."""
     low, high = scales
-    count = max(math.ceil(math.log2(high / low)), 1)
+    count = max(math.ceil(math.log2(high / low) * (3 if shape.base_size == 3 else 1)), 1)
     edges = [low * (high / low) ** (k / count) for k in range(count + 1)]
-    return list(zip(edges, edges[1:], strict=False))
+    return list(pairwise(edges))
 
 
 def plan(
@@ -100,10 +104,10 @@ def plan(
 ) -> list[Stream]:
     """The streams of a full search. `noise`, if given, is in the kernels' units."""
     streams = []
-    for part in octaves(scales):
+    for part in octaves(shape, scales):
         crowding = min(shape.spacing * part[1], 1.0)
         for level in _levels(shape, part, noise, crowding):
-            count = bases_needed(shape, level.presence, MISS)
+            count = bases_needed(shape, level.presence, level.miss)
             if part[0] < part[1]:
                 level = level._replace(weight=level.weight * crowding**2)
             streams += [new_stream(shape, level, part, mirrored, count) for mirrored in mirrors]
@@ -125,9 +129,9 @@ def _levels(
         presence = max(_presence_needed(shape, scales, 0.6 * level.noise), sought)
         if level is FINE or level is USUAL:
             presence = min(presence, 1.0)
-        if presence <= 1.0 and (presence < 0.85 * covered or level is USUAL):
+        if presence <= 1.0 and (presence < 0.9 * covered or level is USUAL):
             covered = presence
-            yield Level(level.noise * crowding, presence, level.weight)
+            yield level._replace(noise=level.noise * crowding, presence=presence)
 
 
 def _presence_needed(shape: Shape, scales: tuple[float, float], noise: float) -> float:
@@ -138,7 +142,7 @@ def _presence_needed(shape: Shape, scales: tuple[float, float], noise: float) ->
     turns = 2 * dims - 3 + (scales[0] < scales[1])
     poses = math.log(shape.n_scene) * (1 - shape.n_known) + sharpness + 4.0
     poses += turns * math.log(1.0 + shape.diagonal * scales[1] / noise)
-    for count in range(max(n // 5, 2), n + 1, n // 20 + 1):
+    for count in range(max(n // 5, 2), n + 1, n // 30 + 1):
         which = math.lgamma(n + 2) - math.lgamma(count + 1) - math.lgamma(n - count + 1)
         if count * gain > which + poses:
             return count / n
@@ -163,7 +167,7 @@ def first_cost(shape: Shape, stream: Stream) -> float:
     poses = min(BALL[shape.dims] * (far**shape.dims - near**shape.dims), shape.n_scene)
     checks = poses * poses if shape.base_size == 3 else 0.0
     anchors = 1 if shape.n_known else shape.n_scene
-    return anchors * (30 + checks + poses * (50 + 1000 * stream.noise))
+    return anchors * (30 + checks + poses * (20 + 500 * stream.noise))
 
 
 def in_turn(shape: Shape, streams: list[Stream]) -> Iterator[Stream]:

@@ -1,169 +1,131 @@
 """Propose poses until one convinces, then look for its rivals."""
 
 import math
-from collections import Counter
-from collections.abc import Iterable
 
 import numpy as np
 
+from fastmatch.kernels.geometry.layout import SETTLED
 from fastmatch.matching.geometry import schedule
-from fastmatch.matching.geometry.options import Options
-from fastmatch.matching.geometry.passes import Passes
+from fastmatch.matching.geometry.passes import run_pass
+from fastmatch.matching.geometry.placing import place
+from fastmatch.matching.geometry.pool import Pool
 from fastmatch.matching.geometry.schedule import Level, Stream
-from fastmatch.matching.verdict import MAX_ALTERNATIVES, Placement, rival_floor
+from fastmatch.matching.geometry.workspace import Workspace
+from fastmatch.matching.verdict import Placement
 
-#: Below this evidence a placement may be a fragment of a better one, so the search goes on.
+#: Below this evidence a placement may be a fragment of a better one, so the search goes on...
 CERTAIN = 12.0
+#: ...for this many times the work done so far.
+DOUBT_EFFORT = 4
 #: The accepted chance of missing a second copy that is as complete as the first.
 RIVAL_MISS = 0.1
-#: Looking for rivals may cost this many times the work of finding the template, or this much.
-RIVAL_EFFORT, RIVAL_WORK = 4, 2_000_000
-#: With this many convincing placements the scene is repetitive, and more would tell nothing.
-PLENTY = 2000
-
-
-class Placements:
-    """The distinct placements seen so far. Two that share most of their pairs are one."""
-
-    def __init__(self) -> None:
-        self.kept: list[Placement] = []
-        self.best: Placement | None = None
-        self._holders: dict[tuple[int, int], int] = {}
-
-    def add(self, placement: Placement) -> None:
-        """Keep a placement, unless it repeats a better one or is too poor to matter."""
-        if self.best is None or placement.evidence > self.best.evidence + 1e-6:
-            self.best = placement
-        if not placement.evidence > rival_floor(0.0):
-            return
-        if not self.kept:
-            self.kept.append(placement)
-            return
-        if not self._holders:
-            self._holders = dict.fromkeys(_pairs(self.kept[0]), 0)
-        pairs = _pairs(placement)
-        votes = Counter(self._holders[pair] for pair in pairs if pair in self._holders)
-        slot, shared = max(votes.items(), key=lambda vote: vote[1], default=(0, 0))
-        if 2 * shared <= len(pairs):
-            slot = len(self.kept)
-            self.kept.append(placement)
-        elif placement.evidence > self.kept[slot].evidence + 1e-6:
-            self.kept[slot] = placement
-        else:
-            return
-        self._holders.update(dict.fromkeys(pairs, slot))
-
-    def saturated(self) -> bool:
-        """Whether more placements could change neither the verdict nor the best one much."""
-        if self.best is None or len(self.kept) <= MAX_ALTERNATIVES:
-            return False
-        if len(self.kept) > PLENTY:
-            return True
-        floor = rival_floor(self.best.evidence)
-        return self.best.assignment.min() >= 0 and (
-            sum(one.evidence >= floor for one in self.kept) > MAX_ALTERNATIVES
-        )
-
-
-def _pairs(placement: Placement) -> list[tuple[int, int]]:
-    return [pair for pair in enumerate(placement.assignment.tolist()) if pair[1] >= 0]
+#: Looking for rivals may cost this many times the work of finding the template, and this much.
+RIVAL_EFFORT, RIVAL_WORK = 2, 1_000_000
+#: The share of a failed search's work that goes on looking for the mirror image.
+MIRROR_EFFORT = 0.1
 
 
 class Search:
     """One call's search, from the first base to the last rival."""
 
-    def __init__(self, passes: Passes, options: Options) -> None:
-        self.passes, self.options, self.seen = passes, options, Placements()
-        self.mirrors = (False, True) if options.reflection else (False,)
+    def __init__(self, space: Workspace) -> None:
+        self.space, self.options, self.pool = space, space.options, Pool()
+        self.mirrors = (False, True) if self.options.reflection else (False,)
         self.finder: Stream | None = None
+        self.rescaled = False  # whether the template was seen at a scale that is not allowed
 
     def run(self) -> list[Placement]:
         """Every distinct placement worth a verdict, or else the best of the poor ones."""
-        passes = self.passes
-        if self.options.rigid and not self.options.all_occurrences:
-            self._pass(self._usual(False))
+        if self.options.rigid:
+            self._pass(self._usual())
         if not self._certain():
-            streams = schedule.plan(passes.shape, passes.scales, passes.noise, self.mirrors)
-            self._find(schedule.in_turn(passes.shape, streams))
-        best = self.seen.best
+            self._find(self.mirrors)
+        best = self.pool.best
         if best and best.convincing:
             self._seek_rivals(best)
-        return self.seen.kept or ([best] if best else [])
+        return self.pool.kept or ([best] if best else [])
 
     def mirror_image_fits(self) -> bool:
-        """A brief look, after a failure, for the commonest cause of one."""
-        passes, self.seen = self.passes, Placements()
-        finished, passes.budget = passes.finished, min(passes.budget, 1.15 * passes.work + 50_000)
-        streams = schedule.plan(passes.shape, passes.scales, passes.noise, (True,))
-        self._find(schedule.in_turn(passes.shape, streams))
-        passes.finished = finished
+        """A brief look, after a finished search has failed, for the commonest cause."""
+        space, self.pool = self.space, Pool()
+        space.budget = min(space.budget, (1 + MIRROR_EFFORT) * space.work + 50_000)
+        self._find((True,))
+        space.finished = True
         return self._certain()
 
-    def _usual(self, mirrored: bool) -> Stream:
+    def _usual(self) -> Stream:
         """The likeliest guess, tried before any planning, which would cost a small job dearly."""
-        passes = self.passes
-        noise = passes.noise or schedule.USUAL.noise * min(passes.shape.spacing, 1.0)
-        return schedule.new_stream(passes.shape, Level(noise, 0.5, 1.0), passes.scales, mirrored, 1)
+        space = self.space
+        noise = space.noise or schedule.USUAL.noise * min(space.shape.spacing, 1.0)
+        return schedule.new_stream(space.shape, Level(noise, 0.5, 1.0), space.scales, False, 1)
 
     def _certain(self) -> bool:
-        return self.seen.best is not None and self.seen.best.evidence > CERTAIN
+        return self.pool.best is not None and self.pool.best.evidence > CERTAIN
 
-    def _find(self, streams: Iterable[Stream]) -> None:
-        passes, patience = self.passes, math.inf
-        for stream in streams:
-            if passes.work > patience or passes.exhausted():
+    def _find(self, mirrors: tuple[bool, ...]) -> None:
+        space, patience = self.space, math.inf
+        streams = schedule.plan(space.shape, space.scales, space.noise, mirrors)
+        for stream in schedule.in_turn(space.shape, streams):
+            if space.work > patience or space.exhausted():
                 return
             self._pass(stream)
             if self._certain():
                 return
-            if self.seen.best and self.seen.best.convincing:
-                patience = min(patience, RIVAL_EFFORT * passes.work)
+            if self.pool.best and self.pool.best.convincing:
+                patience = min(patience, DOUBT_EFFORT * space.work)
 
     def _pass(self, stream: Stream) -> None:
-        seen, best = self.seen, self.seen.best
-        for seed in self.passes.run(stream):
-            seen.add(self.passes.refine(seed, stream))
-            if self.passes.exhausted() or (not self.options.all_occurrences and seen.saturated()):
+        space, pool, best = self.space, self.pool, self.pool.best
+        for seed in run_pass(space, stream):
+            placement, stretch = place(space, seed, stream)
+            stream.duds += placement.evidence < 0
+            if stretch == 1:
+                pool.add(placement)
+            elif placement.convincing:
+                pool.ban(placement)
+                self.rescaled = True
+            if space.exhausted() or self._enough():
                 break
-        if seen.best is not best:
+        if pool.best is not best:
             self.finder = stream
 
+    def _enough(self) -> bool:
+        return not self.options.all_occurrences and self.pool.saturated()
+
     def _seek_rivals(self, best: Placement) -> None:
-        passes, everything = self.passes, self.options.all_occurrences
-        limit = math.inf if everything else passes.work + RIVAL_EFFORT * passes.work + RIVAL_WORK
-        streams = self._rival_streams(best)
-        for stream in schedule.in_turn(passes.shape, streams) if streams else ():
-            if not everything and self.seen.saturated():
+        space = self.space
+        if not (streams := self._rival_streams(best)):
+            return
+        limit = (1 + RIVAL_EFFORT) * space.work + RIVAL_WORK
+        space.pairs[SETTLED] = space.grid_rows(best.assignment)
+        for stream in schedule.in_turn(space.shape, streams):
+            if self._enough() or space.exhausted():
                 return
-            if passes.work + stream.cost < limit and not passes.exhausted():
+            if self.options.all_occurrences or space.work + stream.cost < limit:
                 self._pass(stream)
             else:
                 stream.remaining = 0
 
     def _rival_streams(self, best: Placement) -> list[Stream]:
-        """Passes at the noise now known, on bases of matched nodes, enough to meet a second copy."""
-        passes, finder, shape = self.passes, self.finder, self.passes.shape
+        """Passes at the noise now known, on bases of matched nodes, enough to meet another copy."""
+        space, finder, shape = self.space, self.finder, self.space.shape
         assert finder is not None
-        noise = passes.noise or max(best.noise / passes.unit, 3 * passes.least_noise)
+        noise = space.noise or max(best.noise / space.unit, 3 * space.least_noise)
         presence = np.count_nonzero(best.assignment >= 0) / shape.n_template
-        covered = finder.noise > 0.85 * noise and len(self.seen.kept) == 1
+        covered = finder.noise > 0.85 * noise and len(self.pool.kept) == 1
         if self.options.all_occurrences:
-            noise = passes.noise or max(1.5 * noise, finder.noise)
-            presence, covered = 0.4, False
-            count = schedule.bases_needed(shape, presence, schedule.MISS)
-        elif presence == 1:
-            if covered and self.options.rigid and not self.options.reflection:
-                return []
-            count = 1
-        else:
+            noise, presence, covered = space.noise or max(1.5 * noise, finder.noise), 0.4, False
+            count = schedule.bases_needed(shape, presence, 0.1 * schedule.MISS)
+        elif presence < 1:
             count = min(schedule.bases_needed(shape, presence, RIVAL_MISS), 8)
-        streams = []
-        for part in schedule.octaves(passes.scales):
+        elif covered and self.options.rigid and not self.options.reflection:
+            return []
+        else:
+            count = 1
+        level, streams = Level(noise, presence, 1.0), []
+        for part in schedule.octaves(shape, space.scales):
             for mirrored in self.mirrors:
-                done = covered and mirrored == finder.mirrored and part == (finder.low, finder.high)
-                stream = schedule.new_stream(
-                    shape, Level(noise, presence, 1.0), part, mirrored, count - done
-                )
-                stream.uses[: shape.n_template] = 3.0 * (best.assignment < 0)
-                streams.append(stream)
+                done = covered and (mirrored, *part) == (finder.mirrored, finder.low, finder.high)
+                streams.append(schedule.new_stream(shape, level, part, mirrored, count - done))
+                streams[-1].uses[: shape.n_template] = 3.0 * (best.assignment < 0)
         return streams

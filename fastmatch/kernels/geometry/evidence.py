@@ -1,0 +1,179 @@
+"""The evidence for a placement: a log Bayes factor against a template unrelated to the scene.
+
+evidence = sum over pairs of log(closeness * likeness / local density)
+           + the other assignments that the same pose allows
+           - log of the number of ways to choose which nodes are present
+           - log of the number of distinguishable poses and noise levels
+"""
+
+import math
+
+import numpy as np
+
+from fastmatch.kernels.geometry.grid import ring
+from fastmatch.kernels.geometry.layout import (
+    ASSIGNED,
+    PINNED,
+    POINT_WIDTH,
+    WEIGHT,
+    Floats,
+    Grid,
+    Ints,
+    Model,
+    Record,
+    Rows,
+    Scratch,
+    Vector,
+)
+from fastmatch.kernels.geometry.likelihood import best_partner, compare
+from fastmatch.kernels.geometry.pose import SHIFT_PRIOR, moved
+from fastmatch.kernels.geometry.vectors import along, cross, dot, minus, row
+from fastmatch.kernels.jit import inner
+
+#: Scene nodes from which the local density is measured.
+NEIGHBOURHOOD = 12.0
+#: The log of the number of noise levels that estimating the noise amounts to trying.
+NOISE_CHOICES = 2.5
+#: The share of present nodes has a beta prior with these parameters: most nodes, as a rule.
+PRESENT, ABSENT = 2.0, 0.7
+#: A pose under which a known pair has a smaller likelihood ratio than this contradicts it.
+CONTRADICTED = 1e-3
+
+
+@inner
+def presence_odds(matched: int, missing: int) -> float:
+    """The odds that a node is present, given how many of the others are."""
+    return (matched + PRESENT) / (max(missing - 1, 0) + ABSENT)
+
+
+@inner
+def _neighbourhood(model: Model, fit: Record, grid: Grid, node: int, out: Rows) -> int:
+    """List about NEIGHBOURHOOD scene rows round one, and return their number."""
+    ball = math.pi if model.dims == 2 else 4.0 / 3.0 * math.pi
+    reach = (NEIGHBOURHOOD / (ball * grid.nodes[node, WEIGHT])) ** (1.0 / model.dims)
+    count, change = 0, 1.0
+    for _ in range(60):
+        reach *= change
+        count, looked = ring(grid, row(grid.nodes, node), 0.0, reach, np.int64(0), out)
+        fit.work += 30 + looked
+        if count > 2.0 * NEIGHBOURHOOD and change <= 1.0 and reach * reach > 16.0 * fit.variance:
+            change = 0.7
+        elif count < min(0.5 * NEIGHBOURHOOD, len(grid.nodes)) and change >= 1.0:
+            change = 1.4
+        else:
+            break
+    return count
+
+
+@inner
+def _local_density(dims: int, variance: float, scene: Floats, nearby: Rows, count: int) -> float:
+    """The density of the listed nodes in their own ellipsoid, thickened by the noise.
+
+    Nodes on a line or a surface are much easier to hit by chance than their number suggests.
+    """
+    mean = x = y = z = (0.0, 0.0, 0.0)
+    for k in range(count):
+        mean = along(mean, row(scene, np.int64(nearby[k])), 1.0 / count)
+    # Dividing by less than the count offsets the way a small sample's ellipsoid falls short.
+    share = 1.0 / max(count - 0.5 * dims - 2.0, 1.0)
+    for k in range(count):
+        arm = minus(row(scene, np.int64(nearby[k])), mean)
+        x, y = along(x, arm, share * arm[0]), along(y, arm, share * arm[1])
+        z = along(z, arm, share * arm[2])
+    x, y = (x[0] + 0.5 * variance, x[1], x[2]), (y[0], y[1] + 0.5 * variance, y[2])
+    z = (z[0], z[1], 1.0 if dims == 2 else z[2] + 0.5 * variance)
+    ellipsoid = 4.0 * math.pi if dims == 2 else 4.0 / 3.0 * math.pi * 5.0**1.5
+    return max(count - 1.0, 1.0) / (ellipsoid * math.sqrt(max(dot(x, cross(y, z)), 1e-300)))
+
+
+@inner
+def _surprise(
+    model: Model,
+    fit: Record,
+    template: Floats,
+    node: int,
+    grid: Grid,
+    scratch: Scratch,
+    partner: int,
+    place: Vector,
+) -> tuple[float, float]:
+    """The density of the scene round a pair, and what else chance must be credited or charged.
+
+    Where the neighbours look like the node too, its likeness is no surprise. Where many of them
+    are taken by other nodes, finding a free one is.
+    """
+    nearby, scene = scratch.lists[2], grid.nodes
+    count = _neighbourhood(model, fit, grid, partner, nearby)
+    alike, taken, others = 0.0, 0.0, max(count - 1.0, 1.0)
+    for k in range(count):
+        other = np.int64(nearby[k])
+        if other != partner:
+            taken += scratch.price[other] > 0.0
+            if template.shape[1] > POINT_WIDTH:
+                alike += compare(model, fit, template, node, scene, other, place, 0.0)[1]
+    share = taken / (others + 1.0) + 1e-9
+    scarcity = 1.0 + (1.0 - share) / share * math.log(1.0 - share)
+    density = _local_density(model.dims, fit.variance, scene, nearby, count)
+    return density, scarcity - math.log(max(alike / others, 1.0))
+
+
+@inner
+def _log_poses(model: Model, fit: Record, log_volume: float) -> float:
+    """The log of the number of poses that the pairs can tell apart, in a scene of that volume."""
+    shifts = log_volume - 0.5 * model.dims * math.log(2.0 * math.pi * SHIFT_PRIOR * fit.variance)
+    per_turn = -0.5 * math.log(2.0 * math.pi * fit.turn_prior)
+    turns = per_turn + math.log(2.0 * math.pi)
+    if model.dims == 3:
+        turns += 2.0 * per_turn + math.log(4.0 * math.pi)
+    if model.min_scale < model.max_scale:
+        turns += per_turn + math.log(math.log(model.max_scale / model.min_scale))
+    return float(max(fit.sharpness + shifts + turns, 0.0))
+
+
+@inner
+def _log_beta(a: float, b: float) -> float:
+    return math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)
+
+
+@inner
+def weigh(
+    model: Model,
+    fit: Record,
+    template: Floats,
+    grid: Grid,
+    scratch: Scratch,
+    pairs: Ints,
+    matched: int,
+) -> float:
+    """The evidence for the assigned pairs, to which `fit` has just been fitted."""
+    scene, assignment = grid.nodes, pairs[ASSIGNED]
+    odds = presence_odds(matched, len(template) - matched)
+    for node in range(len(template)):
+        if assignment[node] >= 0:
+            scratch.price[assignment[node]] = math.inf
+    total, log_density, missing = 0.0, 0.0, 0
+    for node in range(len(template)):
+        partner, place = assignment[node], moved(fit, row(template, node))
+        _, free, second = best_partner(model, fit, template, node, grid, scratch, place, odds)
+        if partner < 0:
+            in_view = True
+            for axis in range(3):
+                in_view &= grid.low[axis] - 0.5 <= place[axis] <= grid.high[axis] + 0.5
+            missing += in_view
+            total += math.log(1.0 + free + second)
+            continue
+        density, extra = _surprise(model, fit, template, node, grid, scratch, partner, place)
+        closeness, likeness = compare(model, fit, template, node, scene, partner, place, 0.0)
+        log_density += math.log(density)
+        if pairs[PINNED, node] >= 0:
+            ratio = closeness / density * len(scene)
+            total += math.log(ratio) if ratio > CONTRADICTED else -math.inf
+        else:
+            worth = odds * closeness * likeness + (1.0 + free + second) * scene[partner, WEIGHT]
+            total += math.log(worth / (odds * density)) + extra
+    for node in range(len(template)):
+        if assignment[node] >= 0:
+            scratch.price[assignment[node]] = 0.0
+    total += _log_beta(matched + PRESENT, missing + ABSENT) - _log_beta(PRESENT, ABSENT)
+    log_volume = math.log(len(scene)) - log_density / max(matched, 1)
+    return total - _log_poses(model, fit, log_volume) - NOISE_CHOICES

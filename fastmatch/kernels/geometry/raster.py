@@ -1,0 +1,90 @@
+"""A fine picture of the scene, in which one byte tells how far off the nearest node is.
+
+It lets most wrong poses be dropped after a few look-ups with no branch among them.
+"""
+
+import math
+
+import numpy as np
+
+from fastmatch.kernels.geometry.layout import GLANCE, Floats, Raster, Record, Trial, Vector
+from fastmatch.kernels.geometry.likelihood import density
+from fastmatch.kernels.geometry.vectors import along, row, times
+from fastmatch.kernels.jit import inline, inner, kernel
+
+#: A pixel holds the squared distance times this, or FAR if the nearest node is half a unit off.
+LEVELS, FAR = 1000.0, 255
+
+
+@inline
+def _pixel(raster: Raster, x: int, y: int, z: int) -> int:
+    mask, stride = raster.mask, raster.stride
+    return (x & mask[0]) + (y & mask[1]) * stride[0] + (z & mask[2]) * stride[1]
+
+
+@kernel
+def fill_raster(nodes: Floats, dims: int, raster: Raster) -> None:
+    """Stamp every node on a raster that is all FAR."""
+    pixels, side = raster.pixels, int(raster.resolution)
+    gain, depth = LEVELS / raster.resolution**2, dims - 2
+    for node in range(len(nodes)):
+        x, y, z = along(raster.offset, row(nodes, node), raster.resolution)
+        x0, y0, z0 = int(x + 0.5) - side // 2, int(y + 0.5) - side // 2, int(z + 0.5) - side // 2
+        for k in range(z0 * depth, (z0 + side - 1) * depth + 1):
+            for j in range(y0, y0 + side):
+                rest = (j + 0.5 - y) ** 2 + depth * (k + 0.5 - z) ** 2
+                for i in range(x0, x0 + side):
+                    pixel = np.uint64(_pixel(raster, i, j, k))
+                    pixels[pixel] = min(int(gain * (rest + (i + 0.5 - x) ** 2)), pixels[pixel])
+
+
+@inner
+def prepare_glance(trial: Trial, dims: int, raster: Raster, base: Record) -> None:
+    """Work out each witness's score, and what a true pose would nearly always reach.
+
+    score = max(miss, peak - slope * pixel) approximates the witness's log likelihood ratio.
+    """
+    presence, blur = trial.presence, 1.0 / (12.0 * raster.resolution**2)
+    base.miss, mean, spread = math.log(1.0 - presence), 0.0, 0.0
+    base.glanced, base.bars[0], base.bars[1] = base.size, -math.inf, -math.inf
+    for k in range(base.size, min(base.count, base.size + 2 * GLANCE)):
+        variance = trial.variance * base.lever[k] + blur
+        base.peak[k] = math.log(1.0 - presence + presence * density(0.0, variance, dims))
+        base.slope[k] = 0.45 / (variance * LEVELS)
+        height = base.peak[k] - base.miss
+        if height < 1.0:
+            break
+        gain = max(height - 0.45 * dims, 0.35 * height)
+        mean += base.miss + presence * gain
+        spread += presence * ((1.0 - presence) * gain * gain + min(0.1 * height * height, 0.8))
+        block = (k - base.size) // GLANCE
+        # Where the witnesses say little, a lenient bar would let every pose through.
+        bar = max(mean - 1.4 * math.sqrt(spread), min(mean - 0.6 * math.sqrt(spread), block - 0.5))
+        base.glanced, base.bars[block] = k + 1, min(bar, 2.0 + 3.0 * block)
+
+
+@inline
+def glance(
+    raster: Raster, base: Record, centre: Vector, axes: tuple[Vector, Vector, Vector], scale: float
+) -> bool:
+    """Whether a pose puts its first witnesses near enough to scene nodes to deserve a test."""
+    origin, zoom = along(raster.offset, centre, raster.resolution), scale * raster.resolution
+    width, height, depth = raster.size
+    score, first, (cos, sin, _) = 0.0, base.size, times(axes[0], zoom)
+    for block in range(2):
+        for k in range(np.uint64(first), np.uint64(min(first + GLANCE, base.glanced))):
+            u, v, w = row(base.local, k)
+            x, y, z = origin[0] + u * cos - v * sin, origin[1] + u * sin + v * cos, 0.0
+            if depth > 1:
+                x, y, z = along(along(origin, axes[0], zoom * u), axes[1], zoom * v)
+                x, y, z = along((x, y, z), axes[2], zoom * w)
+            i, j, level = int(x), int(y), int(z)
+            outside = (
+                i | j | level | (width - 1 - i) | (height - 1 - j) | (depth - 1 - level)
+            ) >> 63
+            pixel = raster.pixels[np.uint64(_pixel(raster, i, j, level) & ~outside)]
+            score += max(base.miss, base.peak[k] - base.slope[k] * pixel)
+        if score < base.bars[block]:
+            return False
+        first += GLANCE
+    return True

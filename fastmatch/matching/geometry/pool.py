@@ -1,0 +1,75 @@
+"""The distinct placements that a search has met."""
+
+from collections import Counter
+
+from fastmatch.matching.geometry.placing import NEGLIGIBLE
+from fastmatch.matching.verdict import MAX_ALTERNATIVES, Placement, rival_floor
+
+#: With this many placements the scene is repetitive, and more would tell nothing.
+PLENTY = 2000
+#: Evidence must differ by more than rounding does for one placement to replace another.
+TIE = 1e-6
+
+Pair = tuple[int, int]
+
+
+class Pool:
+    """Two placements that share most of their pairs are one, and the better stands for both."""
+
+    def __init__(self) -> None:
+        self.kept: list[Placement] = []
+        self.best: Placement | None = None
+        self._holders: dict[Pair, int] = {}
+        self._banned: set[Pair] = set()
+
+    def add(self, placement: Placement) -> None:
+        """Keep a placement, unless it repeats a better one or is too poor to matter."""
+        if self._banned and self._is_banned(placement):
+            return
+        if self.best is None or placement.evidence > self.best.evidence + TIE:
+            self.best = placement
+        if placement.evidence > NEGLIGIBLE:
+            if self.kept:
+                self._merge(placement)
+            else:
+                self.kept.append(placement)
+
+    def ban(self, placement: Placement) -> None:
+        """Refuse a placement and its fragments, both those met and those to come."""
+        self._banned.update(_pairs(placement))
+        met, self.kept, self.best, self._holders = self.kept, [], None, {}
+        for one in met:
+            self.add(one)
+
+    def saturated(self) -> bool:
+        """Whether more placements could change neither the verdict nor the best one much."""
+        if self.best is None or len(self.kept) <= MAX_ALTERNATIVES:
+            return False
+        floor = rival_floor(self.best.evidence)
+        return len(self.kept) > PLENTY or (
+            self.best.assignment.min() >= 0
+            and sum(one.evidence >= floor for one in self.kept) > MAX_ALTERNATIVES
+        )
+
+    def _is_banned(self, placement: Placement) -> bool:
+        pairs = _pairs(placement)
+        return 2 * len(self._banned.intersection(pairs)) > len(pairs)
+
+    def _merge(self, placement: Placement) -> None:
+        if not self._holders:
+            self._holders = dict.fromkeys(_pairs(self.kept[0]), 0)
+        pairs = _pairs(placement)
+        votes = Counter(self._holders[pair] for pair in pairs if pair in self._holders)
+        slot, shared = max(votes.items(), key=lambda vote: vote[1], default=(0, 0))
+        if 2 * shared <= min(len(pairs), (self.kept[slot].assignment >= 0).sum()):
+            slot = len(self.kept)
+            self.kept.append(placement)
+        elif placement.evidence > self.kept[slot].evidence + TIE:
+            self.kept[slot] = placement
+        else:
+            return
+        self._holders.update(dict.fromkeys(pairs, slot))
+
+
+def _pairs(placement: Placement) -> list[Pair]:
+    return [pair for pair in enumerate(placement.assignment.tolist()) if pair[1] >= 0]
