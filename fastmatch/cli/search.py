@@ -31,7 +31,7 @@ def compile_notice() -> AbstractContextManager[None]:
     """Within the block, say on stderr why the first run is slow."""
     from fastmatch.kernels.jit import on_compile
 
-    notice = "fastmatch: compiling kernels for this machine; later runs reuse them."
+    notice = "fastmatch: compiling kernels for this machine (once, if they can be cached)."
     return on_compile(lambda: print(notice, file=sys.stderr, flush=True))
 
 

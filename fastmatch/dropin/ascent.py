@@ -16,10 +16,12 @@ from fastmatch.model.inputs import Ints
 
 Array: TypeAlias = NDArray[Any]
 
-N_STARTS = 48
-N_STEPS = 30
+N_STARTS = 80
+N_STEPS = 50
+N_ANCHORED_STEPS = 12
+"""A start near a good matching reaches it soon, so many short climbs beat a few long ones."""
 N_PROBED = 32
-SHARPNESS = 4
+SHARPNESS = 3
 
 
 def climbed_matchings(affinity: Array, pairs: Ints) -> Iterator[Ints]:
@@ -31,9 +33,9 @@ def climbed_matchings(affinity: Array, pairs: Ints) -> Iterator[Ints]:
     uniform = np.full(len(affinity), 1 / pairs.shape[1], affinity.dtype)
     gradient = uniform @ affinity
     starts = _anchored_starts(affinity, pairs, gradient)
-    yield _climb(affinity, pairs, uniform, gradient)
+    yield _climb(affinity, pairs, uniform, gradient, N_STEPS)
     for start, gradient in zip(starts, starts @ affinity, strict=True):
-        yield _climb(affinity, pairs, start, gradient)
+        yield _climb(affinity, pairs, start, gradient, N_ANCHORED_STEPS)
 
 
 def _symmetric(affinity: Array) -> Array:
@@ -59,21 +61,22 @@ def _from_0_to_1(values: Array) -> Array:
     return np.asarray((values - values.min()) / (np.ptp(values) or 1))
 
 
-def _climb(affinity: Array, pairs: Ints, soft: Array, gradient: Array) -> Ints:
+def _climb(affinity: Array, pairs: Ints, soft: Array, gradient: Array, n_steps: int) -> Ints:
     """The best matching met on the way up from `soft`, where `gradient` is affinity @ soft."""
     best, highest = pairs.diagonal(), -np.inf
-    for _ in range(N_STEPS):
+    for _ in range(n_steps):
         matching = pairs[linear_sum_assignment(gradient[pairs], maximize=True)]
         pull = affinity[matching].sum(axis=0)
-        here, between, there = soft @ gradient, gradient[matching].sum(), pull[matching].sum()
+        here = float(soft @ gradient)
+        between, there = sum(gradient[matching].tolist()), sum(pull[matching].tolist())
         if there > highest:
             best, highest = matching, there
         # The score along the step is here + 2 * slope * t + curvature * t**2.
         slope, curvature = between - here, there - 2 * between + here
         if abs(slope) <= 1e-5 * abs(here):
             break
-        step = min(1, -slope / curvature) if curvature < 0 < slope else 1
-        soft = (1 - step) * soft
+        step = min(1.0, -slope / curvature) if curvature < 0 < slope else 1.0
+        soft *= 1 - step
         soft[matching] += step
-        gradient = gradient + step * (pull - gradient)
+        gradient = pull if step == 1 else gradient + step * (pull - gradient)
     return best
