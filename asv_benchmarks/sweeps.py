@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+from dataclasses import replace
 from time import perf_counter
 
 from fastmatch import generators, sweep
@@ -93,3 +94,19 @@ class Paper:
     def time_ten_runs_a_setting(self):
         for each in self.specs:
             timed(each, workers=1)
+
+    def track_speedup_over_the_references(self):
+        """Without the complete model, whose exhaustive reference cannot reach these sizes."""
+        return self.seconds_on("numpy") / self.seconds_on("auto")
+
+    track_speedup_over_the_references.unit = "x"
+
+    def seconds_on(self, backend, runs=2):
+        seconds = 0
+        for each in self.specs:
+            methods = {
+                name: {**options, "backend": backend} for name, options in each.methods.items()
+            }
+            del methods["complete"]
+            seconds += timed(replace(each, methods=methods, runs=runs), workers=1)
+        return seconds

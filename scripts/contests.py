@@ -12,7 +12,7 @@ from fastmatch.generators import Instance, planted_graph, planted_points
 
 NOISE = 1.0
 MISSING = 0.25
-WEIGHT_NOISE = 0.01
+WEIGHT_NOISE = 0.003
 LABELS = {"node_attrs": ["element"], "edge_attrs": ["bond"]}
 
 
@@ -137,7 +137,7 @@ CONTESTS = {
     ),
     "weighted": Contest(
         "Graphs with noisy weights",
-        "`match_graphs`: 20 nodes of a graph of mean degree 16, with a noise of 0.01 on weights "
+        "`match_graphs`: 20 nodes of a graph of mean degree 16, with a noise of 0.003 on weights "
         "between 0 and 1. All start from networkx.",
         lambda n_scene, rng: planted_graph(20, n_scene, WEIGHT_NOISE, degree=16, rng=rng),
         {30: 9, 100: 7, 300: 5, 1000: 5},

@@ -68,9 +68,7 @@ def summary(
         grouped = frame[name].astype(float).mask(failed).groupby(groups)
         mean = grouped.mean().to_numpy()
         margin = (stdtrit(grouped.count() - 1, (1 + confidence) / 2) * grouped.sem()).to_numpy()
-        is_fraction = name == "accuracy" and frame[name].dropna().between(0, 1).all()
-        bounds = (0, 1) if is_fraction or frame[name].dtype.kind == "b" else (-np.inf, np.inf)
-        low, high = np.clip([mean - margin, mean + margin], *bounds)
+        low, high = np.clip([mean - margin, mean + margin], *_possible(frame[name]))
         columns |= {name: mean, f"{name}_low": low, f"{name}_high": high}
     named = {f"{name}_" if name in keys else name: column for name, column in columns.items()}
     table: DataFrame = frame[keys].take(first).reset_index(drop=True).assign(**named)
@@ -149,6 +147,14 @@ def _parameters(frame: Any) -> list[str]:
 def _measures(frame: Any, keys: list[str]) -> list[str]:
     others = (name for name in frame if name not in (*keys, "run", "seed", "error"))
     return [name for name in others if frame[name].dtype.kind in "biuf"]
+
+
+def _possible(column: Any) -> tuple[float, float]:
+    """The range that a mean cannot leave."""
+    is_fraction = column.name == "accuracy" and column.dropna().between(0, 1).all()
+    if is_fraction or column.dtype.kind == "b":
+        return 0, 1
+    return 0 if column.name == "seconds" else -np.inf, np.inf
 
 
 def _columns(argument: str, names: str | Sequence[str], frame: Any) -> list[str]:

@@ -95,6 +95,7 @@ class BuiltinTrial:
                 self._probe(variant)
             except (ValueError, TypeError) as error:
                 raise ValueError(f"{where}: {error}") from error
+        self.warm_up(next(method.variants()))  # compiles once, here, and not in every worker
 
     def _probe(self, variant: Variant) -> None:
         order = variant.options.get("order")
@@ -123,6 +124,9 @@ class BuiltinTrial:
     def warm_up(self, variant: Variant) -> None:
         with suppress(Exception):  # the rows will report it
             self._probe(variant)
+            if variant.method != MATCH and variant.options.get("backend", "auto") == "auto":
+                # Noisy instances move on to these kernels, which the probe alone never loads.
+                self._probe(variant._replace(options=variant.options | {"backend": "dense"}))
 
     def prepare(self, setting: Setting, seed: int) -> Callable[[Variant], tuple[Results, float]]:
         drawn = GENERATORS[self.generator].draw(**setting, rng=seed)

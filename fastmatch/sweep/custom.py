@@ -8,14 +8,34 @@ import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from time import perf_counter
-from types import CodeType
+from types import CodeType, ModuleType
 from typing import Any
 
 import numpy as np
 
 from fastmatch.sweep.trial import Method, Results, Setting, Variant
 from fastmatch.sweep.values import Axes, check_known, digest, plain
+
+
+def look_first_in(folder: Path, name: str) -> None:
+    """Let the module of "module:function" come from `folder`, as beside a script.
+
+    A loose module of that name that came from elsewhere, such as another spec's, is forgotten.
+    """
+    sys.path[:] = dict.fromkeys([str(folder), *sys.path])
+    module = name.partition(":")[0]
+    beside, earlier = folder / f"{module}.py", sys.modules.get(module)
+    if beside.is_file() and is_loose(earlier) and getattr(earlier, "__file__", "") != str(beside):
+        del sys.modules[module]
+
+
+def is_loose(module: ModuleType | None) -> bool:
+    """Whether it is a single file of the user's, which other machines will not have."""
+    if module is None or module.__package__ or module.__name__ in sys.stdlib_module_names:
+        return False
+    return "-packages" not in str(getattr(module, "__file__", ""))
 
 
 def imported(name: str) -> Any:
@@ -79,6 +99,7 @@ class CustomTrial:
         )
         bound = self.function if isinstance(self.function, partial) else None
         defaults = [getattr(function, name, None) for name in ("__defaults__", "__kwdefaults__")]
+        labelled = [each for each in methods if each.label is not None]
         # Bytecode ignores comments and layout, and exists for lambdas and notebook cells.
         code_key = f"trial (a digest of its code, on {sys.implementation.cache_tag})"
         return {
@@ -86,8 +107,8 @@ class CustomTrial:
             "trial": getattr(function, "__name__", type(function).__name__),
             code_key: f"{digest(*map(_described, (code, bound, defaults))):x}",
             "grid (its keys)": sorted(grid),
-            "methods (whether there are any)": methods[0].label is not None,
-            **{f"methods.{each.label} (its keys)": sorted(each.options) for each in methods},
+            "methods (whether there are any)": bool(labelled),
+            **{f"methods.{each.label} (its keys)": sorted(each.options) for each in labelled},
         }
 
     def constants(self) -> Setting:

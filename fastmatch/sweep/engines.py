@@ -48,6 +48,7 @@ class LocalPool(Executor):
 
     def __init__(self, workers: int) -> None:
         self.workers = workers
+        self.older_threads = set(threading.enumerate())
         self.pool = self._new_pool()
 
     def _new_pool(self) -> Any:
@@ -68,6 +69,10 @@ class LocalPool(Executor):
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         self.pool.shutdown(kill_workers=True)
+        # The queue's thread frees its semaphores; if Python exits first, loky warns of a leak.
+        for thread in set(threading.enumerate()) - self.older_threads:
+            if thread.name == "QueueFeederThread":
+                thread.join(0.5)
 
 
 class _ClusterWidth:
@@ -88,6 +93,11 @@ class _ClusterWidth:
 @contextmanager
 def _dask(scheduler: str) -> Iterator[Engine]:
     distributed = require("distributed", "sweep")
+    # A client that fails on a malformed address takes a minute to close, so look first.
+    try:
+        distributed.comm.get_address_host_port(scheduler, strict=False)
+    except ValueError as error:
+        raise ValueError(f"scheduler is {scheduler!r}; expected tcp://HOST:PORT.") from error
     with distributed.Client(scheduler, set_as_default=False) as client:
         try:
             yield Engine(client.get_executor(pure=False), _ClusterWidth(client))

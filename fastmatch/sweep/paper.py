@@ -17,13 +17,13 @@ METHODS: dict[str, dict[str, Any]] = {
     "prl": {},
     "prl_planted": {"method": "prl", "covariance": PLANTED},
 }
-STYLES: dict[str, dict[str, Any]] = {
-    "complete": {"label": "Complete model (added)", "color": "black", "linestyle": "--"},
-    "jt4": {"label": "JT4", "color": "#0072B2"},
-    "jt3": {"label": "JT3", "color": "#009E73"},
-    "spdp": {"label": "SPDP", "color": "#CC79A7"},
-    "prl": {"label": "PRL", "color": "#D55E00"},
-    "prl_planted": {"label": "PRL, told the noise (added)", "color": "#E69F00", "linestyle": "--"},
+STYLES = {
+    "complete": ("Complete model (added)", "black", "o", "--"),
+    "jt4": ("JT4", "#0072B2", "s", "-"),
+    "jt3": ("JT3", "#009E73", "D", "-"),
+    "spdp": ("SPDP", "#CC79A7", "P", "-"),
+    "prl": ("PRL", "#D55E00", "^", "-"),
+    "prl_planted": ("PRL, told the noise (added)", "#E69F00", "v", ":"),
 }
 AXIS_LABELS = {"n_scene": "Size of the scene, S", "noise": "Standard deviation of the jitter (px)"}
 
@@ -63,7 +63,7 @@ EXPERIMENTS = {
 }
 
 
-def spec(name: str, runs: int, seed: int = 0) -> Spec:
+def spec(name: str, runs: int) -> Spec:
     """The paper compares all four of its methods on segments, and JT4 with PRL on points."""
     _, generator, _, grid = EXPERIMENTS[name]
     skipped = ("jt3", "spdp") if generator == "points" else ()
@@ -71,7 +71,7 @@ def spec(name: str, runs: int, seed: int = 0) -> Spec:
     if generator == "segments":
         methods["prl_planted"]["unary_covariance"] = PLANTED
     grid = {"n_template": 10, **grid, "side": 256}
-    return Spec(generator=generator, grid=grid, methods=methods, runs=runs, seed=seed)
+    return Spec(generator=generator, grid=grid, methods=methods, runs=runs)
 
 
 def draw(name: str, rows: Any, path: Path) -> None:
@@ -81,14 +81,14 @@ def draw(name: str, rows: Any, path: Path) -> None:
     ax = plot(rows, experiment.x, "accuracy", ax=figure.subplots())
     lines = {str(line.get_label()): line for line in ax.lines}
     for band, (method, line) in zip(ax.collections, lines.items(), strict=True):
-        line.set(**STYLES[method])
-        band.set_color(STYLES[method]["color"])
+        label, colour, marker, dashes = STYLES[method]
+        line.set(label=label, color=colour, marker=marker, linestyle=dashes)
+        band.set_color(colour)
     ax.legend(
         handles=[lines[method] for method in STYLES if method in lines],
         title=f"{rows['run'].nunique():,} runs a setting, 95% intervals",
-        loc="lower left",
     )
-    ax.set(title=experiment.title, xlabel=AXIS_LABELS[experiment.x], ylim=(0, 1.02))
+    ax.set(title=experiment.title, xlabel=AXIS_LABELS[experiment.x])
     ax.set_ylabel("Fraction of the template matched rightly")
     ax.grid(alpha=0.3)
     figure.savefig(path, dpi=110)

@@ -1,6 +1,5 @@
 """What to sweep: the spec, read from TOML or Python, and checked key by key."""
 
-import sys
 import tomllib
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -11,7 +10,7 @@ from typing import Any, TypeAlias
 
 from fastmatch.sweep.builtin import BuiltinTrial
 from fastmatch.sweep.calls import GENERATORS
-from fastmatch.sweep.custom import CustomTrial, imported
+from fastmatch.sweep.custom import CustomTrial, imported, look_first_in
 from fastmatch.sweep.plan import Plan
 from fastmatch.sweep.trial import BOOKKEEPING, Method, Trial
 from fastmatch.sweep.values import Axes, Value, canonical, check_known, plain
@@ -96,8 +95,8 @@ def as_spec(spec: Spec | Mapping[str, Any] | StrPath) -> Spec:
     path = Path(spec)
     try:
         keys = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        if "trial" in keys and str(path.resolve().parent) not in sys.path:
-            sys.path.insert(0, str(path.resolve().parent))  # as Python does for a script
+        if "trial" in keys:
+            look_first_in(path.resolve().parent, str(keys["trial"]))
         return as_spec(keys)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from error

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import fastmatch
 from fastmatch.extras import require
 from fastmatch.model.inputs import Ints
-from fastmatch.sweep.custom import CustomTrial, unwrapped
+from fastmatch.sweep.custom import CustomTrial, is_loose, unwrapped
 from fastmatch.sweep.plan import Plan
 from fastmatch.sweep.trial import Results
 from fastmatch.sweep.values import Value
@@ -62,8 +62,7 @@ class Job:
         if not isinstance(self.plan.trial, CustomTrial):
             return None
         module = sys.modules.get(getattr(unwrapped(self.plan.trial.function), "__module__", ""))
-        is_loose = module and not module.__package__ and "-packages" not in repr(module)
-        return module if is_loose else None
+        return module if is_loose(module) else None
 
     def __reduce__(self) -> tuple[Callable[..., "Job"], tuple[bytes]]:
         return _unpickled, (self.pickled,)

@@ -3,7 +3,6 @@
 import errno
 import multiprocessing
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -11,12 +10,10 @@ import threading
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
 import numpy as np
 import psutil
 import pytest
-import sweep_trials
 from sweep_trials import assert_same_rows, draw, swept
 
 from fastmatch import sweep
@@ -134,6 +131,13 @@ def test_a_trial_that_kills_its_process_is_a_row(tmp_path):
     assert rows["error"].dropna().to_dict() == {2: feeder.DIED}
 
 
+@pytest.mark.parametrize("address", ["http://127.0.0.1:1", "127.0.0.1"])
+def test_a_malformed_scheduler_address_is_refused_unused(tmp_path, monkeypatch, address):
+    monkeypatch.setattr("distributed.Client", None)
+    with pytest.raises(ValueError, match="expected tcp://HOST:PORT"):
+        sweep.run(SPEC, tmp_path, scheduler=address)
+
+
 @posix
 def test_dask_survives_a_killed_worker_and_needs_no_shared_files(tmp_path, spec_file):
     from distributed import Client, LocalCluster
@@ -218,16 +222,22 @@ def test_the_progress_bar_shows_on_a_terminal(tmp_path, spec_file):
     assert "rows/s" in shown
 
 
-def test_the_command_prints_a_summary_and_nothing_else(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(sys, "path", sys.path.copy())
-    shutil.copy(sweep_trials.__file__, tmp_path)
-    spec, image = tmp_path / "spec.toml", tmp_path / "means.png"
-    spec.write_text('trial = "sweep_trials:draw"\nruns = 3\ngrid.size = [-1, 2]', "utf-8-sig")
+def test_each_spec_gets_the_module_beside_it(tmp_path, spec_file):
+    assert "total" in swept(spec_file, tmp_path / "first")
+    (other := tmp_path / "other").mkdir()
+    (other / "paced.py").write_text("def trial(rng): return 7")
+    (other / "spec.toml").write_text('trial = "paced:trial"')
+    assert swept(other / "spec.toml", tmp_path / "second")["value"].tolist() == [7]
+
+
+def test_the_command_prints_a_summary_and_nothing_else(tmp_path, capsys, spec_file):
+    spec, image = spec_file, tmp_path / "means.png"
+    spec.write_text('trial = "paced:trial"\nruns = 3\ngrid.size = [-1, 2]', "utf-8-sig")
     options = ["--out", str(tmp_path / "out"), "--workers", "1", "--plot", str(image)]
     assert main(["sweep", str(spec), *options]) == 0
     printed = capsys.readouterr()
     assert "6 rows, 6 of them new; 3 with an error" in printed.out
-    assert "first_high" in printed.out
+    assert "total_high" in printed.out
     assert "3 x ValueError: negative dimensions" in printed.out
     assert printed.err == ""
-    assert Path(image).read_bytes().startswith(b"\x89PNG")
+    assert image.read_bytes().startswith(b"\x89PNG")
