@@ -22,7 +22,7 @@ class Spread(NamedTuple):
     def whitening(self) -> Floats:
         """(k, k) W such that |W d|^2 is half the squared Mahalanobis length of d.
 
-        A direction in which the scene does not vary cannot tell its nodes apart, and gets no weight.
+        A direction in which the scene does not vary tells no nodes apart, and gets no weight.
         """
         deviation = np.sqrt(self.covariance.diagonal().clip(0))
         scale = 1 / np.where(deviation > self.resolution, deviation, np.inf)

@@ -29,7 +29,7 @@ class Problem:
     An assignment's energy is the sum of its nodes' `unary` costs and, over the edges of a method's
     model, of its `pairwise` costs. Where costs are Gaussian, each is half the squared Mahalanobis
     distance between attributes, under the covariance of the scene's attributes unless one is given:
-    a variance, a variance for each attribute, or a matrix. A problem keeps its own copy of its input.
+    a variance, a variance for each attribute, or a matrix. A problem copies its input.
 
     Examples
     --------
@@ -154,7 +154,7 @@ class Problem:
         return np.broadcast_to(costs, (self.n_template, self.n_scene))
 
     def pairwise(self, i: int, j: int) -> Floats:
-        """(S, S): the cost of template nodes i and j at each pair of scene nodes; inf at one node."""
+        """(S, S): the cost of template nodes i and j at scene nodes a and b; inf where a = b."""
         if i == j or not (0 <= i < self.n_template and 0 <= j < self.n_template):
             raise ValueError(
                 f"i and j are {i} and {j}; "

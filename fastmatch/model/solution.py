@@ -51,6 +51,6 @@ class Solution:
         shown = np.array2string(self.assignment, separator=", ", threshold=30, max_line_width=999)
         bound = "" if self.optimal else f", lower_bound={self.lower_bound:.6g}"
         return (
-            f"Solution(assignment={shown}, energy={self.energy:.6g}, optimal={self.optimal}{bound}, "
-            f"method={self.method!r}, backend={self.backend!r})"
+            f"Solution(assignment={shown}, energy={self.energy:.6g}, "
+            f"optimal={self.optimal}{bound}, method={self.method!r}, backend={self.backend!r})"
         )

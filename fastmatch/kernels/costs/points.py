@@ -13,10 +13,10 @@ from fastmatch.model.inputs import Floats
 
 
 @inline
-def distance(coordinates: Floats, n_axes: int, a: int, b: int) -> float:
+def distance(coordinates: Floats, axes: Sized, a: int, b: int) -> float:
     """Between columns a and b. Unsigned indices spare the test for negative ones."""
     total = 0.0
-    for axis in range(n_axes):
+    for axis in range(len(axes)):
         step = coordinates[axis, np.uint64(a)] - coordinates[axis, np.uint64(b)]
         total += step * step
     return math.sqrt(total)
@@ -30,15 +30,15 @@ class Points(NamedTuple):
     tree: Tree
 
     def edge(self, i: int, j: int) -> float:
-        return distance(self.template, len(self.axes), i, j)
+        return distance(self.template, self.axes, i, j)
 
     def cost(self, edge: float, a: int, b: int) -> float:
-        error = distance(self.scene, len(self.axes), a, b) - edge
+        error = distance(self.scene, self.axes, a, b) - edge
         return self.weight * error * error
 
     def measure(self, a: int, start: int, stop: int, out: Floats, at: int) -> None:
         for n in range(stop - start):
-            out[0, np.uint64(at + n)] = distance(self.scene, len(self.axes), a, start + n)
+            out[0, np.uint64(at + n)] = distance(self.scene, self.axes, a, start + n)
 
     def survey(self, edge: float, a: int, limit: float, row: Row) -> int:
         reach = edge + math.sqrt(limit / self.weight)

@@ -14,7 +14,7 @@ MARGIN = 1 + 1e-9
 
 
 class Tree(NamedTuple):
-    """Cells in depth-first order, over scene nodes sorted to match. No cells: one holds them all."""
+    """Cells in depth-first order, over scene nodes sorted to match. With none, all are in reach."""
 
     cells: Ints  # (n_cells, 3): nodes START:STOP, and the cell to SKIP to, past its descendants
     boxes: Floats  # (n_cells, 2, dims): the lowest and highest coordinates

@@ -1,4 +1,4 @@
-"""The PRL update. Sums run over plain products, and fall back to logarithms where they underflow."""
+"""The PRL update: sums of plain products, redone in logarithms where they underflow."""
 
 import math
 from typing import NamedTuple

@@ -56,7 +56,7 @@ def look_ahead(costs: Costs, plan: Plan, lane: Lane, depth: int, best: float, to
     """Rewrite the lists for the label just placed at `depth`; -> their end.
 
     That is -1 if nothing cheaper than `best` can follow, and -2 if the stack is full.
-    bound = energy so far + the lowest cost in each list + the rest, for three disjoint sets of terms.
+    bound = energy so far + the lowest cost in each list + the rest: three disjoint sets of terms.
     """
     steps, level = plan.steps, lane.levels[depth]
     bound = level.energy + steps[depth].rest

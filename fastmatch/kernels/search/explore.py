@@ -61,7 +61,9 @@ def _was_reached(plan: Plan, lane: Lane, depth: int) -> bool:
     mixed = (level * 0x2545F4914F6CDD1D + labels) * 0x369DEA0F31A53F85
     mixed = (mixed ^ (mixed >> 31)) * 0x2545F4914F6CDD1D
     entry = lane.seen[(mixed >> 32) & (len(lane.seen) - 1)]
-    if entry.level == level and entry.labels == labels and entry.energy <= levels[depth].energy:
+    if entry.level != level or entry.labels != labels:
+        lane.cursor[0].n_seen += 1
+    elif entry.energy <= levels[depth].energy:
         return True
     entry.level, entry.labels, entry.energy = level, labels, levels[depth].energy
     return False

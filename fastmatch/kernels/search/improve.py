@@ -32,7 +32,7 @@ def _cost_at(costs: Costs, draft: Draft, k: int, label: int, limit: float) -> fl
             break
         if p != k and labels[p] >= 0:
             total += pair_cost(costs, order[p], order[k], labels[p], label)
-            draft.work[0] += 3
+            draft.work[0] += 2
     return total
 
 
@@ -41,7 +41,7 @@ def _move(costs: Costs, draft: Draft, k: int, lowest: float, row: Row) -> None:
     """Give level k its cheapest label, if one costs less than `lowest`."""
     p = k - 1 if k else 1
     count = costs.survey(costs.edge(draft.order[p], draft.order[k]), draft.labels[p], lowest, row)
-    draft.work[0] += count // 2
+    draft.work[0] += count // 3
     for n in range(count):
         if row.costs[n] < lowest:
             label = int(np.int64(row.labels[n]))
@@ -70,16 +70,14 @@ def _swap(costs: Costs, draft: Draft, k: int, current: float) -> None:
 
 
 @kernel
-def improve(costs: Costs, draft: Draft, start: int, stop: int, row: Row) -> int:
-    """Place each level from start to stop, or move or swap it; -> how many changed, -1 if stuck."""
-    changes = 0
+def improve(costs: Costs, draft: Draft, start: int, stop: int, row: Row) -> bool:
+    """Place each level from start to stop, or move or swap it; -> False if one has no place."""
     for k in range(start, stop):
         label = draft.labels[k]
         current = _cost_at(costs, draft, k, label, np.inf) * GAIN if label >= 0 else np.inf
         _move(costs, draft, k, current, row)
         if draft.labels[k] < 0:
-            return -1
+            return False
         if draft.labels[k] == label and draft.band >= len(draft.order) - 1:
             _swap(costs, draft, k, current)
-        changes += draft.labels[k] != label
-    return changes
+    return True

@@ -36,6 +36,7 @@ CURSOR = np.dtype(
         ("root", np.int64),  # the next one to take
         ("stride", np.int64),
         ("work", np.int64),
+        ("n_seen", np.int64),  # how many entries have been written to the table of states
         ("best", np.float64),  # only a lower energy than this is of interest
     ]
 )

@@ -1,1 +1,1 @@
-"""What it costs to lay a pair of template nodes on a pair of scene nodes, for each kind of input."""
+"""The cost of a pair of template nodes on a pair of scene nodes, for each kind of input."""

@@ -26,8 +26,8 @@ N_LANES = 8
 SPLIT_AT = 2**20
 """The slice of work from which that is worth it."""
 MAX_STACK = 2**23
-MAX_SEEN = 2**20
-NOTHING_SEEN = np.zeros(0, SEEN)
+FIRST_SEEN = 2**9
+MAX_SEEN = 2**18
 
 
 @dataclass(slots=True)
@@ -45,37 +45,37 @@ class Best:
 class _Walk:
     """A lane, with the memory that it has grown into."""
 
-    __slots__ = ("lane", "merges", "root", "status", "stride", "work")
+    __slots__ = ("lane", "n_seen", "root", "status", "stride")
 
     def __init__(self, arrays: Compiled, plan: Plan, width: int, root: int, stride: int) -> None:
         count = len(plan.steps)
         room = min(count * width, 8) * (arrays.n_scene + 64) + 64 * count
-        cursor = np.array([(0, root, stride, 0, 0.0)], CURSOR)
+        merges = plan.band < count - 1 and plan.max_strays == ANY_STRAYS
+        cursor = np.array([(0, root, stride, 0, 0, 0.0)], CURSOR)
         self.lane = Lane(
             cursor,
             np.empty(count, LEVEL),
             np.empty((count, width), LIST),
             np.empty(room, np.uint32),
             np.empty(room),
-            NOTHING_SEEN,
+            np.zeros(FIRST_SEEN if merges else 0, SEEN),
             np.empty(count, np.int64),
             arrays.row(),
         )
-        self.merges = plan.band < count - 1 and plan.max_strays == ANY_STRAYS
-        self.status, self.work, self.root, self.stride = -1, 0, root, stride
+        self.status, self.n_seen, self.root, self.stride = -1, 0, root, stride
 
     def advance(self, arrays: Compiled, plan: Plan, best: float, quota: int) -> tuple[float, int]:
         """-> the best energy now, and the work done."""
-        wanted = min(MAX_SEEN, 1 << ((self.work + quota) // 256).bit_length())
-        if self.merges and len(self.lane.seen) * 4 <= wanted:
-            self.lane = self.lane._replace(seen=np.zeros(wanted, SEEN))
+        if self.n_seen > len(self.lane.seen) // 2:
+            size = min(MAX_SEEN, 8 << self.n_seen.bit_length())
+            if size > len(self.lane.seen):
+                self.lane = self.lane._replace(seen=np.zeros(size, SEEN))
         spent = 0
         while True:
             self.status = explore(arrays.costs, plan, self.lane, best, quota - spent)
-            _, self.root, _, work, best = self.lane.cursor.item()
+            _, self.root, _, work, self.n_seen, best = self.lane.cursor.item()
             spent += work
             if self.status != OUT_OF_ROOM or not self.grow(arrays.n_scene):
-                self.work += spent
                 return best, spent
 
     def grow(self, n_scene: int) -> bool:
@@ -93,11 +93,9 @@ class _Walk:
 class Pass:
     """A search for labels cheaper than `best` and than `ceiling`."""
 
-    def __init__(
-        self, arrays: Compiled, plan: Plan, width: int, best: Best, ceiling: float = np.inf
-    ) -> None:
+    def __init__(self, arrays: Compiled, plan: Plan, width: int, best: Best) -> None:
         self.arrays, self.plan, self.width, self.best = arrays, plan, width, best
-        self.ceiling = ceiling
+        self.ceiling = np.inf
         self.walks = [_Walk(arrays, plan, width, 0, 1)]
         self.roots_left, self.work_per_root, self.stalled = len(plan.roots), 0.0, 0
         self.complete = True  # False once a lane has had to give up its roots
@@ -105,6 +103,11 @@ class Pass:
     @property
     def over(self) -> bool:
         return not self.walks
+
+    @property
+    def proves(self) -> bool:
+        """Whether it has seen all that its plan allows."""
+        return not self.walks and self.complete
 
     @property
     def work_left(self) -> float:
