@@ -1,7 +1,10 @@
 """The entry point: parse the arguments, run one command, and turn bad input into one line."""
 
 import argparse
+import atexit
+import gc
 import io
+import os
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
@@ -12,6 +15,7 @@ from fastmatch.cli import demo, match, paper, sweep
 COMMANDS = (match, demo, sweep, paper)
 BAD_INPUT = 2
 INTERRUPTED = 130
+PIPE_CLOSED = 141
 EXAMPLES = """\
 examples:
   fastmatch demo
@@ -42,15 +46,29 @@ def build_parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit status."""
     arguments = build_parser().parse_args(argv)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    if argv is None:
+        _prepare_process()
     try:
-        return int(arguments.run(arguments))
+        status: int = arguments.run(arguments)
+        sys.stdout.flush()
+        return status
     except KeyboardInterrupt:
         return INTERRUPTED
+    except BrokenPipeError:  # as under `| head`; Python would complain again when it exits
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return PIPE_CLOSED
     except (ValueError, OSError, ImportError, MemoryError) as error:
         print(f"fastmatch: {_one_line(error)}", file=sys.stderr)
         return BAD_INPUT
+
+
+def _prepare_process() -> None:
+    """Settings for a process that runs this one command."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    # Collecting among Numba's modules, as they load and again at exit, is a third of a short run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
 
 def _one_line(error: Exception) -> str:

@@ -35,11 +35,7 @@ def check_outputs(arguments: argparse.Namespace) -> None:
 
 
 def deliver(template: Nodes, scene: Nodes, result: Result, arguments: argparse.Namespace) -> int:
-    """Print and write what the arguments ask for; the exit status."""
-    if arguments.json:
-        print(json.dumps(_plain(template, scene, result)))
-    else:
-        print("\n".join(summary(template, scene, result)))
+    """Write what the arguments ask for, then print, which may be cut off; the exit status."""
     if arguments.out:
         every = getattr(arguments, "all_occurrences", False)
         write_pairs(arguments.out, template, scene, result, numbered=bool(every))
@@ -47,6 +43,14 @@ def deliver(template: Nodes, scene: Nodes, result: Result, arguments: argparse.N
         from fastmatch import plot
 
         plot.figure(template.values, scene.values, result).savefig(arguments.plot, dpi=130)
+    if arguments.json:
+        print(json.dumps(_plain(template, scene, result)))
+    else:
+        print("\n".join(summary(template, scene, result)))
+        if template.kind == "graphs" and not (arguments.node_attrs or arguments.edge_attrs):
+            print(
+                "\nOnly the structure was compared; --node-attrs and --edge-attrs add attributes."
+            )
     return 0 if _is_found(result) else 1
 
 

@@ -233,6 +233,16 @@ def test_help_and_version_do_not_wait_for_numpy():
     assert "numpy" not in run.stderr
 
 
+def test_a_closed_pipe_is_quiet_and_loses_no_file(planted):
+    reader, writer = os.pipe()
+    os.close(reader)
+    arguments = [sys.executable, "-u", "-m", "fastmatch", *MATCH, "--out", "pairs.csv"]
+    run = subprocess.run(arguments, stdout=writer, stderr=subprocess.PIPE, check=False)
+    os.close(writer)
+    assert (run.returncode, len(pd.read_csv("pairs.csv"))) == (141, 12)
+    assert b"pipe" not in run.stderr
+
+
 def test_only_a_first_run_says_that_it_compiles(tmp_path):
     demo = ("-m", "fastmatch", "demo", "--method", "spdp", "--backend", "dense")
     first, second = (python(*demo, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2))
