@@ -103,6 +103,7 @@ REFUSED = {
     "1,234 unquoted": ("x,y\n" + rows("{x},{y}") + "1,234.5,6\n", "line 7: .*comma"),
     "1,234 in every row": ("x,y\n1,234.5,6\n2,345.5,7\n", "line 1: the header has 2 names"),
     "mixed marks": ("x;y\n1,5;2,5\n3.5;4,5\n", "line 3: .*decimal mark"),
+    "tab in a number": ("x,y\n1,2\n3,4\t410\n5,6\n", "line 3: column 'y'"),
     "short row": ("id x y\n1 2.5 3.5\n2 4.5\n3 1.5 2.5\n", "line 3: .*2 cells"),
     "empty cell": ("x,y\n1,2\n\n3,\n4,5\n", "line 4: column 'y' is empty"),
     "nan": (rows("{x},{y}") + "nan,2\n", "line 6: column 1 has 'nan'"),

@@ -5,20 +5,20 @@ import re
 from collections.abc import Sequence
 
 OTHER_MARK = {".": ",", ",": "."}
+GAPS = " '\u00a0\u2009\u202f"  # that may also stand between thousands
 MISSING = {"", "-", "?", "na", "n/a", "#n/a", "nan", "none", "null"}
 
 
 def _number_pattern(decimal: str) -> re.Pattern[str]:
     mark = re.escape(decimal)
-    whole = rf"\d+|[1-9]\d{{0,2}}(?:[{OTHER_MARK[decimal]}\s']\d{{3}})+"
+    whole = rf"\d+|[1-9]\d{{0,2}}(?:[{OTHER_MARK[decimal]}{GAPS}]\d{{3}})+"
     return re.compile(rf"[-+\u2212]?(?:(?:{whole})(?:{mark}\d*)?|{mark}\d+)(?:[eE][-+]?\d+)?")
 
 
 NUMBER = {mark: _number_pattern(mark) for mark in OTHER_MARK}
 AMBIGUOUS = re.compile(r"[-+\u2212]?[1-9]\d{0,2}[.,]\d{3}")
 TO_PYTHON = {
-    mark: str.maketrans(mark + "\u2212", ".-", other + " '\u00a0\u2009\u202f")
-    for mark, other in OTHER_MARK.items()
+    mark: str.maketrans(mark + "\u2212", ".-", other + GAPS) for mark, other in OTHER_MARK.items()
 }
 
 
