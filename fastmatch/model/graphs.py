@@ -41,6 +41,11 @@ class Adjacency(NamedTuple):
         """The node that each arc belongs to."""
         return np.repeat(np.arange(len(self.node_labels)), np.diff(self.starts))
 
+    def labels_by_key(self, node: int) -> dict[int, int]:
+        """The labels on one node's arcs."""
+        arcs = slice(self.starts[node], self.starts[node + 1])
+        return dict(zip(self.keys[arcs].tolist(), self.arc_labels[arcs].tolist(), strict=True))
+
 
 class Schema(NamedTuple):
     """How the scene's node or edge attributes were read, so that a template's are read alike."""
@@ -243,10 +248,11 @@ def _numbers(table: _Table, attribute: Hashable, column: list[Any], width: int) 
 
 
 def _finite(column: list[Any], width: int) -> Floats | None:
-    if column and isinstance(column[0], str):
-        return None
     try:
-        values = np.array(column, np.float64).reshape(len(column), width)
+        values = np.array(column).reshape(len(column), width)
+        if values.dtype.kind not in "iufbO":
+            return None
+        values = values.astype(np.float64, copy=False)
     except (TypeError, ValueError, OverflowError):
         return None
     return values if (abs(values) < LARGEST).all() else None

@@ -8,10 +8,10 @@ from fastmatch.kernels.jit import inline, kernel
 from fastmatch.model.graphs import Adjacency
 from fastmatch.model.inputs import Floats, Ints
 
-N_WALKS = 512
+N_WALKS = 256
 LONGEST_CYCLE = 8
 #: A density is smoothed over at least this many of the scene's values, and at most SAMPLE.
-NEAREST, SAMPLE = 8, 24
+NEAREST, SAMPLE = 8, 12
 #: The most common neighbours over which two nodes are compared.
 N_COMMON = 8
 
@@ -46,32 +46,37 @@ def count_closures(starts: Ints, keys: Ints, directed: bool, counts: Ints) -> No
                 break
             previous, node = node, key >> 1
             counts[along, length, 0] += 1
-            for incoming in range(2):
+            for incoming in range(1 + directed):
                 closes = find_arc(starts, keys, node, 2 * first + incoming) >= 0
                 counts[along, length, 1 + incoming] += closes
 
 
 @kernel
-def compare_neighbours(graph: Adjacency, gaps: Floats) -> None:
-    """For sampled nodes a and b, write value(a, c) - value(b, c) over common neighbours c.
+def compare_neighbours(graph: Adjacency, column: int, sums: Floats) -> None:
+    """For sampled nodes a and b, sum |value(a, c) - value(b, c)| over a few common neighbours c.
 
-    `gaps` is (n_pairs, N_COMMON, n_numbers), and keeps its NaN where they have fewer.
+    `sums` is (3, n_pairs), and starts as zeros: the count, the sum, and the sum of squares.
     """
     starts, keys, state = graph.starts, graph.keys, 1
-    for sample in range(len(gaps)):
+    for sample in range(sums.shape[1]):
         state, arc = _draw(state, len(keys))
         middle = keys[arc] >> 1
         state, first = _draw(state, starts[middle + 1] - starts[middle])
         state, second = _draw(state, starts[middle + 1] - starts[middle])
         a, b = keys[starts[middle] + first] >> 1, keys[starts[middle] + second] >> 1
-        count = 0
-        for arc in range(starts[a], min(starts[a + 1], starts[a] + N_COMMON**2)):
+        degree, latest = starts[a + 1] - starts[a], -1
+        state, offset = _draw(state, degree)
+        for step in range(offset, offset + min(degree, N_COMMON**2) * (a != b)):
+            arc = starts[a] + step - degree * (step >= degree)
             twin = find_arc(starts, keys, b, keys[arc])
-            if a != b and twin >= 0 and count < N_COMMON:
-                for column in range(gaps.shape[2]):
-                    gap = graph.arc_values[arc, column] - graph.arc_values[twin, column]
-                    gaps[sample, count, column] = gap
-                count += 1
+            if twin >= 0 and keys[arc] >> 1 != latest:
+                gap = abs(graph.arc_values[arc, column] - graph.arc_values[twin, column])
+                latest = keys[arc] >> 1
+                sums[0, sample] += 1
+                sums[1, sample] += gap
+                sums[2, sample] += gap * gap
+                if sums[0, sample] == N_COMMON:
+                    break
 
 
 @kernel
@@ -81,13 +86,16 @@ def fill_peaks(values: Floats, ranked: Floats, noise: Floats, grain: Floats, pea
     That is minus the log of the mean of exp(-(value - other)**2 / (2 noise**2)) over the scene's
     values, `ranked` by column. Where they are sparse, the mean is taken over a wider Gaussian and
     scaled back, but not to below the `grain` of the data: whole numbers are often equal by chance.
+    Each column has two grains: for a value that the scene lacks, and for one that it has.
     """
     count = ranked.shape[1]
     for column in range(values.shape[1]):
-        others, sharp = ranked[column], max(noise[column], 0.4 * grain[column])
+        others = ranked[column]
         for row in range(len(values)):
             value = values[row, column]
-            width = max(noise[column], 0.5 * _reach(others, value))
+            nearest = min(bisect(others, 0, count, value), count - 1)
+            sharp = max(noise[column], 0.4 * grain[column, int(others[nearest] == value)])
+            width = max(noise[column], 0.5 * _reach(others, value, nearest))
             first = bisect(others, 0, count, value - 3.5 * width)
             stop = max(bisect(others, first, count, value + 3.5 * width), first + 1)
             n_terms, total = min(stop - first, SAMPLE), 0.0
@@ -99,13 +107,12 @@ def fill_peaks(values: Floats, ranked: Floats, noise: Floats, grain: Floats, pea
 
 
 @inline
-def _reach(ranked: Floats, value: float) -> float:
-    """The distance from `value` to its NEAREST-th nearest in `ranked`."""
-    high = bisect(ranked, 0, len(ranked), value)
+def _reach(ranked: Floats, value: float, high: int) -> float:
+    """The distance from `value` to its NEAREST-th nearest in `ranked`, where it belongs at `high`."""
     low, reach = high - 1, 0.0
     for _ in range(min(NEAREST, len(ranked))):
         if low < 0 or (high < len(ranked) and ranked[high] - value < value - ranked[low]):
-            reach, high = ranked[high] - value, high + 1
+            reach, high = max(reach, abs(ranked[high] - value)), high + 1
         else:
             reach, low = value - ranked[low], low - 1
     return reach

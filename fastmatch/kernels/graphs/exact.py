@@ -97,10 +97,8 @@ def _next_candidate(pair: Pair, domains: Domains, stack: Stack, depth: int) -> i
     for cursor in range(stack.frames[depth, CURSOR], stop):
         if anchor < 0:
             candidate = domains.pool[cursor]
-        elif (
-            template.arc_labels[anchor] == scene.arc_labels[cursor]
-            and (template.keys[anchor] ^ scene.keys[cursor]) & 1 == pair.directed
-            and _equal(template.arc_values, anchor, scene.arc_values, cursor)
+        elif (template.keys[anchor] ^ scene.keys[cursor]) & 1 == pair.directed and same_edge(
+            pair, anchor, cursor
         ):
             candidate = scene.keys[cursor] >> 1
         else:
@@ -108,7 +106,7 @@ def _next_candidate(pair: Pair, domains: Domains, stack: Stack, depth: int) -> i
         if (
             template.node_labels[node] == scene.node_labels[candidate]
             and covers(domains, node, candidate)
-            and _equal(template.node_values, node, scene.node_values, candidate)
+            and equal_rows(template.node_values, node, scene.node_values, candidate)
         ):
             if stack.holder[candidate] == 0:
                 stack.frames[depth, CURSOR] = cursor + 1
@@ -119,7 +117,16 @@ def _next_candidate(pair: Pair, domains: Domains, stack: Stack, depth: int) -> i
 
 
 @inline
-def _equal(values: Floats, row: int, other_values: Floats, other_row: int) -> bool:
+def same_edge(pair: Pair, arc: int, image: int) -> bool:
+    """Whether a template arc and a scene arc have equal attributes."""
+    template, scene = pair.template, pair.scene
+    return template.arc_labels[arc] == scene.arc_labels[image] and equal_rows(
+        template.arc_values, arc, scene.arc_values, image
+    )
+
+
+@inline
+def equal_rows(values: Floats, row: int, other_values: Floats, other_row: int) -> bool:
     column = 0
     while column < values.shape[1] and values[row, column] == other_values[other_row, column]:
         column += 1
@@ -137,11 +144,7 @@ def _conflict(pair: Pair, stack: Stack, depth: int) -> tuple[int, int]:
             key = 2 * stack.partner[other] + (template.keys[arc] & 1)
             image = find_arc(scene.starts, scene.keys, candidate, key)
             checks += 2
-            if not (
-                image >= 0
-                and template.arc_labels[arc] == scene.arc_labels[image]
-                and _equal(template.arc_values, arc, scene.arc_values, image)
-            ):
+            if image < 0 or not same_edge(pair, arc, image):
                 return stack.rank[other], checks
     if pair.induced:
         for image in range(scene.starts[candidate], scene.starts[candidate + 1]):

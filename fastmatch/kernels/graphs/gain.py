@@ -27,9 +27,7 @@ class Odds(NamedTuple):
     log_loop: float
     log_pairings: float  # two nodes have an edge with a chance of their degrees' product over this
     density: float  # the chance that any two nodes have an edge
-    dependence: float  # the correlation between the values on a node's edges
-    node_share: float  # the part of the numeric columns that is not redundant
-    arc_share: float
+    node_share: float  # the part of the nodes' numeric columns that is not redundant
 
 
 class Weights(NamedTuple):
@@ -40,10 +38,11 @@ class Weights(NamedTuple):
     node_peaks: Floats
     arc_peaks: Floats
     precisions: Floats  # 1 / (noise sqrt 2): the nodes' columns, then the edges'
+    tempers: Floats  # by number of links: the part of their values that is not redundant
     log_degrees: Floats  # (n_scene,)
     odds: Odds
-    edge_miss: float  # the share of template edges that the scene has lost
-    log_edge_miss: float
+    log_edge_miss: float  # of the share of template edges that the scene has lost
+    log_edge_kept: float
     bonus: float  # the log odds that a template node is in the scene
 
 
@@ -75,7 +74,7 @@ def prospect_of(pair: Pair, weights: Weights, placed: Placed, node: int, n_place
         other = template.keys[arc] >> 1
         placed.links[n_links] = arc
         n_links += (placed.partner[other] >= 0) | (other == node)
-    temper = odds.arc_share / (1 + max(n_links - 1, 0) * odds.dependence)
+    temper = weights.tempers[n_links]
     n_apart = pair.induced * max(n_placed * (1 + pair.directed) - n_links, 0)
     ceiling = weights.node_gains[node] + n_apart * odds.density
     for column in range(weights.node_peaks.shape[1]):
@@ -99,7 +98,7 @@ def _closing(pair: Pair, weights: Weights, placed: Placed, node: int, link: int)
         log_chance = weights.odds.log_loop
     elif link > 0 and pair.template.keys[placed.links[link - 1]] >> 1 == other:
         log_chance = weights.odds.log_return
-    return (weights.edge_miss - 1) * log_chance
+    return weights.log_edge_kept - log_chance
 
 
 @inline
@@ -114,7 +113,7 @@ def entry_fee(pair: Pair, weights: Weights, placed: Placed, node: int, anchor: i
             choices -= placed.holder[scene.keys[image] >> 1] > 0
     labels: float = weights.arc_gains[arc, AS_CLOSING] - weights.arc_gains[arc, AS_ANCHOR]
     closing = _closing(pair, weights, placed, node, anchor)
-    return math.log(max(choices, 1)) + labels + closing + weights.edge_miss
+    return math.log(max(choices, 1)) + labels + closing - weights.log_edge_kept
 
 
 @inline
@@ -178,7 +177,7 @@ def shortfall(
         else:
             source = max(placed.partner[template.keys[arc] >> 1], 0)
             hubs = weights.log_degrees[candidate] + weights.log_degrees[source] - odds.log_pairings
-            loss += max(min(hubs, 0.0) - odds.log_closure, 0.0) * (1 - weights.edge_miss)
+            loss += max(min(hubs, 0.0) - odds.log_closure, 0.0)
             loss += prospect.temper * arc_loss(pair, weights, arc, image)
     if pair.induced and loss <= limit:
         loss += _extra_edges(pair, weights, placed, prospect, candidate)

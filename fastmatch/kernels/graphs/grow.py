@@ -25,6 +25,8 @@ N_LINKED, RANK, LISTED, BANNED, QUEUE = range(5)
 SWAP, SIZE, CURSOR, COUNT, N_PLACED = range(5)
 #: The frontier nodes looked at for one choice.
 HORIZON = 256
+#: A node's candidates are the neighbours along its first few links; one of them will be there.
+N_ANCHORS = 3
 
 
 class Trail(NamedTuple):
@@ -100,7 +102,7 @@ def grow(
         toll = limits.toll * (depth + 1)
         needed = max(limits.floor, peak - limits.drop) + toll - worths[depth]
         if descended:
-            work += _expand(pair, weights, placed, trail, depth, needed)
+            work += expand(pair, weights, placed, trail, depth, needed, limits.drop)
         else:
             if depth < unsaved:
                 _save(placed, nodes, unsaved, best)
@@ -164,8 +166,14 @@ def _retract(pair: Pair, placed: Placed, trail: Trail, depth: int) -> None:
 
 
 @inline
-def _expand(
-    pair: Pair, weights: Weights, placed: Placed, trail: Trail, depth: int, needed: float
+def expand(
+    pair: Pair,
+    weights: Weights,
+    placed: Placed,
+    trail: Trail,
+    depth: int,
+    needed: float,
+    drop: float,
 ) -> int:
     """Choose this depth's node, list its options of at least the merit `needed`; return the work."""
     template, scene, frames = pair.template, pair.scene, trail.frames
@@ -177,7 +185,7 @@ def _expand(
     work = 8 + template.starts[node + 1] - template.starts[node]
     _offer(trail, depth, -1, 0.0)
     lost = 0.0
-    for anchor in range(prospect.n_links):
+    for anchor in range(min(prospect.n_links, N_ANCHORS)):
         arc = placed.links[anchor]
         source = placed.partner[template.keys[arc] >> 1]
         if source < 0:
@@ -200,6 +208,7 @@ def _expand(
                 work += cost
                 if loss <= limit:
                     _offer(trail, depth, candidate, merit - loss)
+                    needed = max(needed, merit - loss - drop)
         lost += placed.ceilings[anchor] - weights.log_edge_miss
     return int(work)
 

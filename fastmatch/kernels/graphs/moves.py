@@ -1,4 +1,4 @@
-"""The two uses of growth: from a single pair, and to redo a part of a placement."""
+"""The uses of growth: from a single pair, and to check and redo parts of a placement."""
 
 import math
 from typing import NamedTuple
@@ -7,6 +7,7 @@ from fastmatch.kernels.graphs.arcs import Pair
 from fastmatch.kernels.graphs.gain import Placed, Weights, prospect_of, shortfall
 from fastmatch.kernels.graphs.grow import (
     BANNED,
+    COUNT,
     LISTED,
     N_LINKED,
     N_PLACED,
@@ -15,6 +16,7 @@ from fastmatch.kernels.graphs.grow import (
     Limits,
     Trail,
     enlist,
+    expand,
     grow,
     put,
 )
@@ -92,7 +94,7 @@ def sow(
         sowing.peaks[n_tried] = -math.inf
         n_tried += 1
         prospect = prospect_of(pair, weights, placed, root, n_placed)
-        top = prospect.ceiling + weights.bonus - fee
+        top = prospect.ceiling + weights.bonus - limits.toll - fee
         loss, cost = shortfall(pair, weights, placed, prospect, candidate, -1, top - limits.floor)
         work += cost + 4
         if placed.holder[candidate] or top - loss < limits.floor:
@@ -113,6 +115,30 @@ def sow(
             break
     _unload(placed)
     return n_tried, work
+
+
+@kernel
+def find_doubts(
+    pair: Pair, weights: Weights, space: Workspace, assignment: Ints, margin: float, doubts: Ints
+) -> int:
+    """Mark each node whose partner, if any, does not beat every other choice by `margin`.
+
+    The partners of other nodes are choices too, since two nodes might swap. Returns the work.
+    """
+    placed, trail = space.placed, space.trail
+    n_placed, work = _load(pair, space, assignment), 0
+    for partner in assignment:
+        placed.holder[max(partner, 0)] = 0
+    for node in range(len(assignment)):
+        placed.partner[node] = -1
+        trail.nodes[0, QUEUE], trail.frames[0, SIZE], trail.frames[0, N_PLACED] = node, 1, n_placed
+        work += expand(pair, weights, placed, trail, 0, -margin, margin)
+        placed.partner[node] = assignment[node]
+        doubts[node] = trail.options[0, 0] != assignment[node] or (
+            trail.frames[0, COUNT] > 1 and trail.merits[0, 0] - trail.merits[0, 1] < margin
+        )
+    _unload(placed)
+    return work
 
 
 class Revision(NamedTuple):

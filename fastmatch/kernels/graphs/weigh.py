@@ -56,7 +56,7 @@ def weigh(
             node = queue[head]
             prospect = prospect_of(pair, weights, placed, node, head)
             gain = _replay(pair, weights, placed, prospect, assignment[node], ledger.images)
-            ledger.gains[node] = gain if head >= n_known or gain == -math.inf else 0.0
+            ledger.gains[node] = gain if head >= n_known else 0.0
             placed.partner[node], placed.holder[assignment[node]] = assignment[node], node + 1
             head += 1
             for arc in range(template.starts[node], template.starts[node + 1]):

@@ -125,10 +125,10 @@ def _placements(query: Query, given: Floats, all_occurrences: bool) -> list[Plac
     most = MAX_ALTERNATIVES + 1
     if all_occurrences:
         most = max(min(MAX_OCCURRENCES, MAX_PAIRS // query.n_template), most)
-    embeddings = exact_embeddings(query, most, exhaustive=all_occurrences).copy()
+    embeddings = exact_embeddings(query, most, exhaustive=all_occurrences)
     scales = Scales(query, given)
     placements = []
-    if len(embeddings):
+    if embeddings:
         noise = scales.noise(0 * scales.spread)
         one = scales.placement(scales.weigh(embeddings[0], noise, scales.weights(noise)))
         placements = [
@@ -178,11 +178,19 @@ def _column_noise(noise: Noise, scene: Graph) -> Floats:
 
 
 def _check_known(partners: Ints, template: Graph, scene: Graph) -> None:
+    """Labels must be equal on the known nodes, and on the edges between them."""
+    ours, theirs = template.adjacency, scene.adjacency
     for node in (partners >= 0).nonzero()[0]:
-        if template.adjacency.node_labels[node] != scene.adjacency.node_labels[partners[node]]:
+        partner = partners[node]
+        labels = theirs.labels_by_key(partner)
+        if ours.node_labels[node] != theirs.node_labels[partner] or any(
+            labels.get(2 * partners[key >> 1] + (key & 1), label) != label
+            for key, label in ours.labels_by_key(node).items()
+        ):
             raise ValueError(
                 f"known pairs template node {template.names[node]!r} with scene node "
-                f"{scene.names[partners[node]]!r}, but their labels differ."
+                f"{scene.names[partner]!r}, but their labels differ, or those of their edges to "
+                "other known nodes."
             )
 
 

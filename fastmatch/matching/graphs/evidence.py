@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmatch.kernels.graphs.gain import Placed, Weights
+from fastmatch.kernels.graphs.gain import AS_CLOSING, Placed, Weights
 from fastmatch.kernels.graphs.weigh import MISSING, Ledger, weigh
 from fastmatch.matching.graphs.query import Query
 from fastmatch.matching.verdict import Placement
+from fastmatch.model.graphs import Adjacency
 from fastmatch.model.inputs import Floats, Ints
 
 #: What is assumed until a placement says more: the share of edges lost, and the log odds of a node.
@@ -43,8 +44,15 @@ class Scales:
         self.spread = np.concatenate([self.chance.nodes.spread, self.chance.arcs.spread])
         self.unknown = np.isnan(given)
         self.label_gains = self.chance.label_gains(query.template)
-        self.order = query.plan()[0]
-        width = len(query.template.keys) + 1
+        self.order, self.rank = query.plan()
+        width = int(np.diff(query.template.starts).max()) + 1
+        self.tempers = self.chance.tempers(width)
+        self.twins = (
+            _opposite_arcs(query.template) if query.pair.directed else np.empty((2, 0), int)
+        )
+        if self.twins.size:  # an edge that repeats its opposite is no further evidence
+            first, second = query.template.arc_labels[self.twins]
+            self.label_gains[1][self.twins[:, first == second], AS_CLOSING] = 0.0
         self.placed = Placed(
             partner=np.full(query.n_template, -1),
             holder=np.zeros(query.n_scene, np.int64),
@@ -59,15 +67,20 @@ class Scales:
     def weights(self, noise: Floats, edge_miss: float = EDGE_MISS, bonus: float = BONUS) -> Weights:
         template, chance = self.query.template, self.chance
         split = template.node_values.shape[1]
+        arc_peaks = chance.arcs.peaks(template.arc_values, noise[split:])
+        if self.twins.size:
+            first, second = template.arc_values[self.twins]
+            arc_peaks[self.twins] /= 1 + (abs(first - second) < GATE * noise[split:])
         return Weights(
             *self.label_gains,
             node_peaks=chance.nodes.peaks(template.node_values, noise[:split]),
-            arc_peaks=chance.arcs.peaks(template.arc_values, noise[split:]),
+            arc_peaks=arc_peaks,
             precisions=0.5**0.5 / noise,
+            tempers=self.tempers,
             log_degrees=chance.log_degrees,
             odds=chance.odds,
-            edge_miss=edge_miss,
             log_edge_miss=math.log(edge_miss),
+            log_edge_kept=math.log1p(-edge_miss * (1 - chance.odds.density)),
             bonus=bonus,
         )
 
@@ -116,6 +129,12 @@ class Scales:
         noise = np.where(self.unknown, self.estimate(fit), self.given)
         residuals = np.concatenate([*self.residuals(fit), []])
         return Placement(fit.assignment, fit.evidence, _rms(residuals), _rms(noise))
+
+
+def _opposite_arcs(graph: Adjacency) -> Ints:
+    """(2, n): the pairs of arcs that join the same two nodes, one in each direction."""
+    first = np.flatnonzero((np.diff(graph.keys >> 1) == 0) & (np.diff(graph.sources) == 0))
+    return np.array([first, first + 1])
 
 
 def _rms(values: Floats) -> float:

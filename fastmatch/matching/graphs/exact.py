@@ -1,9 +1,13 @@
 """Exact embeddings: all nodes and edges present, and all attributes equal."""
 
 import math
+from functools import partial
+from itertools import count
 
 import numpy as np
 
+from fastmatch.kernels.graphs.arcs import Pair
+from fastmatch.kernels.graphs.bitsets import Sets, embed_sets
 from fastmatch.kernels.graphs.exact import DEPTH, N_FOUND, WORK, Stack, embed
 from fastmatch.matching.graphs.query import SLICE, Query
 from fastmatch.model.inputs import Ints
@@ -12,35 +16,41 @@ from fastmatch.model.inputs import Ints
 BUDGET = 200_000_000
 PASSES = 50
 #: The work of the first attempt, in the same terms. Each further one gets GROWTH times more.
-FIRST_ATTEMPT, FIRST_PASSES, GROWTH = 200_000, 4, 2
+FIRST_ATTEMPT, FIRST_PASSES, GROWTH = 200_000, 4, 1.4
 #: Bytes for the record of which depths are to blame.
 BLAME_BYTES = 2**24
+#: The most words that a search by sets of bits may take.
+SET_WORDS = 2**24
 
 
-def exact_embeddings(query: Query, most: int, *, exhaustive: bool) -> Ints:
-    """Up to `most` embeddings, as rows. A `time_limit` takes the place of the work budget.
+def exact_embeddings(query: Query, most: int, *, exhaustive: bool) -> list[Ints]:
+    """Up to `most` embeddings, perhaps with repeats. A `time_limit` replaces the work budget.
 
     How long a search takes depends wildly on where it starts, so it restarts from other nodes with
     growing allowances, until one attempt finds an embedding or shows that there is none. Unless
     `exhaustive`, the search for further ones gets only a few times the work of the first.
     """
-    found = np.empty((most, query.n_template), np.int64)
     if not _has_room(query):
-        return found[:0]
+        return []
     budget = BUDGET + PASSES * query.size if query.deadline.end == math.inf else math.inf
-    allowance, attempt = FIRST_ATTEMPT + FIRST_PASSES * query.size, 0
-    while True:
-        stack = _new_stack(query, attempt)
-        _run(query, stack, found, min(query.work + allowance, budget))
-        if stack.state[N_FOUND] or stack.state[DEPTH] < 0 or query.must_stop(budget):
+    allowance = FIRST_ATTEMPT + FIRST_PASSES * query.size
+    try_induced, shortcuts = not query.pair.induced, []
+    for number in count():
+        attempt = Attempt(query, query.pair, number, most)
+        attempt.run(min(query.work + allowance, budget))
+        if attempt.found or attempt.over or query.must_stop(budget):
             break
-        allowance, attempt = allowance * GROWTH, attempt + 1
-    if not exhaustive:
-        budget = min(budget, query.work + 4 * allowance)
-    _run(query, stack, found, budget)
-    n_found = stack.state[N_FOUND]
-    query.finished &= bool(stack.state[DEPTH] < 0 or (n_found == most and not exhaustive))
-    return found[:n_found]
+        if try_induced:  # most templates are cut out whole, and then their non-edges prune too
+            shortcut = Attempt(query, query.pair._replace(induced=True), number, most)
+            shortcut.run(min(query.work + allowance, budget))
+            try_induced, shortcuts = not shortcut.over, shortcut.found
+            if shortcuts:
+                break
+        allowance = int(allowance * GROWTH)
+    attempt.run(budget if exhaustive else min(budget, query.work + 4 * allowance))
+    found = attempt.found + shortcuts
+    query.finished &= attempt.over or (len(found) >= most and not exhaustive)
+    return found
 
 
 def _has_room(query: Query) -> bool:
@@ -53,10 +63,8 @@ def _has_room(query: Query) -> bool:
     )
 
 
-def _new_stack(query: Query, attempt: int) -> Stack:
+def _stack(query: Query, order: Ints, rank: Ints) -> Stack:
     n_template = query.n_template
-    place = int(n_template * (attempt * 0.618 % 1) ** 2)  # spread out, and mostly selective
-    order, rank = query.plan(query.by_rarity[place] if attempt else -1)
     shift = (n_template**2 // BLAME_BYTES).bit_length()
     return Stack(
         order,
@@ -70,12 +78,59 @@ def _new_stack(query: Query, attempt: int) -> Stack:
     )
 
 
-def _run(query: Query, stack: Stack, found: Ints, until: float) -> None:
-    """Go on with a search until it ends, or time is up, or the query's work reaches `until`."""
-    state = stack.state
-    while state[DEPTH] >= 0 and state[N_FOUND] < len(found) and query.work < until:
-        before = int(state[WORK])
-        embed(query.pair, query.domains, stack, found, before + int(min(SLICE, until - query.work)))
-        query.work += int(state[WORK]) - before
-        if query.deadline.passed:
-            break
+def wants_sets(number: int) -> bool:
+    """Once a problem has proved hard, every other attempt uses sets of bits."""
+    return number >= 3 and number % 2 == 1
+
+
+def _sets(query: Query, order: Ints) -> Sets | None:
+    """The state of a search by sets of bits, if the graphs are small enough for one."""
+    n_template, n_scene, n_words = query.n_template, query.n_scene, (query.n_scene + 63) // 64
+    if (4 * n_scene + n_template**2) * n_words > SET_WORDS:
+        return None
+    template, scene = query.template, query.index.graph
+    return Sets(
+        order,
+        partner=np.zeros(n_template, np.int64),
+        relations=np.zeros((n_template, n_template), np.uint8),
+        masks=np.zeros((n_scene, 4, n_words), np.int64),
+        sets=np.zeros((n_template, n_template, n_words), np.int64),
+        failures=query.failures,
+        has_attributes=bool(
+            scene.arc_values.size or scene.arc_labels.any() or template.arc_labels.any()
+        ),
+        state=np.zeros(3, np.int64),
+    )
+
+
+class Attempt:
+    """A complete search from one first node, which can be paused."""
+
+    def __init__(self, query: Query, pair: Pair, number: int, most: int) -> None:
+        self.query = query
+        self.rows = np.empty((most, query.n_template), np.int64)
+        place = int(query.n_template * (number * 0.618 % 1) ** 2)  # spread out, mostly selective
+        order, rank = query.plan(query.by_rarity[place] if number else -1)
+        sets = _sets(query, order) if wants_sets(number) else None
+        stack = sets or _stack(query, order, rank)
+        self.state = stack.state
+        self.step = partial(embed_sets if sets else embed, pair, query.domains, stack, self.rows)
+
+    @property
+    def found(self) -> list[Ints]:
+        return list(self.rows[: self.state[N_FOUND]].copy())
+
+    @property
+    def over(self) -> bool:
+        return bool(self.state[DEPTH] < 0)
+
+    def run(self, until: float) -> None:
+        """Go on until the search ends, or time is up, or the query's work reaches `until`."""
+        query, state = self.query, self.state
+        while not self.over and state[N_FOUND] < len(self.rows) and query.work < until:
+            before = int(state[WORK])
+            allowance = before + int(min(SLICE, until - query.work))
+            self.step(allowance)
+            query.work += int(state[WORK]) - before
+            if query.deadline.passed:
+                break

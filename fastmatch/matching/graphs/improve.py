@@ -7,7 +7,15 @@ import numpy as np
 
 from fastmatch.kernels.graphs.gain import Weights
 from fastmatch.kernels.graphs.grow import RANK, Limits, Trail
-from fastmatch.kernels.graphs.moves import TIE, Revision, Sowing, Workspace, revise, sow
+from fastmatch.kernels.graphs.moves import (
+    TIE,
+    Revision,
+    Sowing,
+    Workspace,
+    find_doubts,
+    revise,
+    sow,
+)
 from fastmatch.matching.graphs.evidence import Fit, Scales
 from fastmatch.matching.graphs.query import SLICE
 from fastmatch.model.inputs import Floats, Ints
@@ -20,8 +28,12 @@ DROP, TOLL = 9.0, 1.1
 PATIENCE = 3000
 PATCH_SIZES = (1, 4, 12)
 MAX_SWEEPS = 8
+#: A node whose partner beats every other by this much evidence is left alone.
+SURE = 6.0
 #: The log odds of a node in a hopeful first growth.
 HOPE = 2.5
+#: A variant that moves less of a placement than this is a rival only if it ties exactly.
+NOTABLE = 0.2
 EVERYWHERE = np.array([-1])
 
 
@@ -42,8 +54,7 @@ class Grower:
         best, patch, result = (np.empty(n, np.int64) for n in (2 * rows, n_template, n_template))
         self.space = Workspace(scales.placed, trail, best, patch, result)
         self.ranks: dict[int, Ints] = {}
-        self.typical_degree = math.exp(scales.chance.log_degrees.mean())
-        self.patience = int(PATIENCE + 20 * self.typical_degree**1.5)
+        self.patience = int(PATIENCE + 20 * scales.chance.choices**1.5)
 
     @property
     def spent(self) -> bool:
@@ -63,7 +74,7 @@ class Grower:
                 self.ranks[sowing.root] = self.query.plan(sowing.root)[1]
             self.space.trail.nodes[:, RANK] = self.ranks[sowing.root]
         drop = max(DROP, -floor - math.log(self.query.n_scene) + 1)
-        limits = Limits(floor, drop, TOLL, self.patience, min(allowance, 4 * SLICE))
+        limits = Limits(floor, drop, _toll(weights), self.patience, min(allowance, 4 * SLICE))
         n_tried, work = sow(self.query.pair, weights, self.space, fixed, sowing, limits)
         self.query.work += work
         return n_tried, self.space.result.copy()
@@ -75,31 +86,50 @@ class Grower:
         for _ in range(MAX_SWEEPS):
             before = fit.evidence
             fit = self._extended(fit)
+            doubtful = self._doubtful(fit)
             for size in PATCH_SIZES:
-                fit = self._revised(fit, size)
+                fit = self._revised(fit, doubtful, size)
             fit = self._with_pieces(self._without_weak_pieces(fit))
-            fit = self._better(fit, self.scales.refit(fit))
-            if fit.evidence < before + TIE / 2 or self.spent:
+            if fit.evidence == before or self.spent:
                 break
+            fit = self._better(fit, self.scales.refit(fit))
+        return fit
+
+    def sharpened(self, fit: Fit) -> Fit:
+        """Among distances a wrong partner is nearly right, and inflates the noise that lets it stay."""
+        while self.scales.unknown.any() and self.scales.chance.dependence > 0.05 and not self.spent:
+            noise = self.scales.noise(fit.noise / 3)
+            weights = self.scales.weights(noise)
+            trial = self.scales.weigh(fit.assignment, noise, weights)
+            trial = self._revised(trial, self._doubtful(trial), 1)
+            if not 0 < trial.n_matched < fit.n_matched:
+                break
+            better = self._better(fit, self.polish(trial.assignment, noise, weights))
+            if better.evidence < fit.evidence + TIE:
+                return better
+            fit = better
         return fit
 
     def filled(self, fit: Fit) -> Fit:
         """Without values, a node that fits is placed even if it had too many choices to count."""
         if len(fit.noise) or fit.n_matched == self.query.n_template:
             return fit
-        bonus = max(fit.weights.bonus, math.log(self.typical_degree) + 1.5)
+        bonus = max(fit.weights.bonus, math.log(self.scales.chance.choices) + 1.5)
         for _, assignment in self._proposals(fit, EVERYWHERE, 0, bonus=bonus):
             return fit._replace(assignment=assignment)
         return fit
 
     def variants(self, fit: Fit) -> Iterator[Fit]:
         """Placements that move a few nodes and fit as well."""
-        movable = np.flatnonzero((fit.assignment >= 0) & (self.query.known < 0))
-        evidence = self._weighed(fit, fit.assignment).evidence
+        movable = self._doubtful(fit)
+        movable = movable[fit.assignment[movable] >= 0]
+        evidence = self._weighed(fit, fit.assignment).evidence if len(movable) else 0.0
         for size in PATCH_SIZES[::2]:
             for _, assignment in self._proposals(fit, movable, size, rivals=True):
                 variant = self._weighed(fit, assignment)
-                if variant.evidence > evidence - TIE:
+                moved = np.count_nonzero(assignment != fit.assignment)
+                margin = TIE if moved >= max(2, NOTABLE * fit.n_matched) else 1e-6
+                if variant.evidence > evidence - margin:
                     yield variant._replace(evidence=min(variant.evidence, fit.evidence))
 
     @staticmethod
@@ -121,7 +151,7 @@ class Grower:
         """Each patch that comes out differently: its centre's index, and the new assignment."""
         query, done = self.query, 0
         weights = fit.weights if bonus is None else fit.weights._replace(bonus=bonus)
-        toll = min(TOLL, math.log1p(math.exp(weights.bonus)))
+        toll = min(TOLL, _toll(weights))
         # Starting from 0 makes `patience` the only limit on a patch that gains nothing.
         limits = Limits(-DROP, DROP, toll, self.patience, 4 * SLICE)
         size = min(size, max(fit.n_matched // 2, 1))
@@ -143,8 +173,13 @@ class Grower:
                     best = self._better(best, self._weighed(fit, assignment))
         return best
 
-    def _revised(self, fit: Fit, size: int) -> Fit:
-        centres = np.flatnonzero(self.query.known < 0)
+    def _doubtful(self, fit: Fit) -> Ints:
+        """The nodes that might do as well elsewhere, or with no partner, or with one."""
+        query, doubts = self.query, np.empty_like(fit.assignment)
+        query.work += find_doubts(query.pair, fit.weights, self.space, fit.assignment, SURE, doubts)
+        return np.flatnonzero(doubts & (query.known < 0))
+
+    def _revised(self, fit: Fit, centres: Ints, size: int) -> Fit:
         while len(centres):
             for done, assignment in self._proposals(fit, centres, size):
                 better = self._better(fit, self._weighed(fit, assignment))
@@ -158,6 +193,8 @@ class Grower:
     def _without_weak_pieces(self, fit: Fit) -> Fit:
         """Drop the pieces, other than the best and the known, that chance explains."""
         pieces, n_template = fit.ledger.pieces, self.query.n_template
+        if ((pieces < 0) | (pieces == pieces.max())).all():
+            return fit
         weak = np.bincount(pieces + 1, fit.ledger.gains + fit.weights.bonus, n_template + 1)[
             pieces + 1
         ]
@@ -170,9 +207,9 @@ class Grower:
     def _with_pieces(self, fit: Fit) -> Fit:
         """Seek the rest of the template anywhere: it may be cut off from what is placed."""
         assignment, floor = fit.assignment, -math.log(self.query.n_scene) - 1.0
-        weights = fit.weights._replace(bonus=max(fit.weights.bonus, 0.0))
-        best = fit
-        for root in self.query.by_rarity.tolist():
+        weights = fit.weights._replace(bonus=max(fit.weights.bonus, 0.5))
+        best, roots = fit, self.query.by_rarity
+        for root in roots[assignment[roots] < 0].tolist():
             if assignment[root] >= 0 or self.spent:
                 continue
             candidates = self.candidates(root)
@@ -183,4 +220,9 @@ class Grower:
                 assignment = grown
                 fit = self._weighed(fit, grown)
                 best = self._better(best, fit)
-        return self._better(best, self._without_weak_pieces(fit))
+        return best if best is fit else self._better(best, self._without_weak_pieces(fit))
+
+
+def _toll(weights: Weights) -> float:
+    """Minus the log of the chance that a node is missing."""
+    return math.log1p(math.exp(weights.bonus))

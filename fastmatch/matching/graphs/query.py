@@ -55,6 +55,11 @@ class Query:
         sizes[self.known_nodes] = -1
         return np.lexsort((self.template.starts[:-1] - self.template.starts[1:], sizes))
 
+    @cached_property
+    def failures(self) -> Ints:
+        """How hard each template node has proved to place; searches add to it."""
+        return 16 * (1 + np.diff(self.template.starts))
+
     def plan(self, root: int = -1) -> Ints:
         """Two rows: an order from the known nodes, then `root`; and each node's place in it."""
         preference, n_first = self.by_rarity, len(self.known_nodes)

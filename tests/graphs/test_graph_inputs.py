@@ -1,0 +1,220 @@
+"""Odd input, bad input, known pairs, limits and threads."""
+
+import _thread
+import multiprocessing
+import pickle
+import threading
+import time
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+
+import networkx as nx
+import numpy as np
+import pytest
+
+import fastmatch as fm
+from fastmatch.generators import planted_graph
+from fastmatch.matching.graphs import exact
+
+
+@pytest.fixture
+def case():
+    return planted_graph(12, 50, 0.02, degree=20, rng=0)
+
+
+def match(template, scene, **options):
+    return fm.match_graphs(template, scene, edge_attrs=["weight"], **options)
+
+
+def converted(graph, convert):
+    copy = graph.copy()
+    for *_, data in copy.edges(data=True):
+        data["weight"] = convert(data["weight"])
+    return copy
+
+
+def hopeless():
+    """Whether a 24-clique hides in this graph takes very long to settle."""
+    return nx.complete_graph(24), nx.gnp_random_graph(200, 0.75, seed=0)
+
+
+def test_any_node_names(case):
+    names = [f"n{k}" if k % 3 else (k, frozenset([k])) for k in range(50)]
+    scene = nx.relabel_nodes(case.scene, dict(enumerate(names)))
+    found = match(nx.relabel_nodes(case.template, lambda node: -node - 0.5), scene)
+    assert found.mapping == {-k - 0.5: names[partner] for k, partner in enumerate(case.truth)}
+    assert (found.assignment == case.truth).all()
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        np.float32,
+        lambda w: round(w * 1000),
+        lambda w: np.uint8(w * 200 + 20),
+        lambda w: w + 1e7,
+        lambda w: w * 1e-30,
+        lambda w: w * -1e30,
+        lambda w: [w],
+        lambda w: np.array([w, 1.0], ">f8"),
+    ],
+)
+def test_any_number_type_units_and_offset(case, convert):
+    found = match(converted(case.template, convert), converted(case.scene, convert))
+    assert (found.assignment == case.truth).all()
+
+
+def test_graphs_are_not_changed_and_views_work(case):
+    before = [graph.copy() for graph in case[:2]]
+    view = nx.subgraph_view(case.scene, filter_node=lambda _: True)
+    assert (match(nx.freeze(case.template), view).assignment == case.truth).all()
+    assert all(map(nx.utils.graphs_equal, before, case[:2]))
+
+
+@pytest.mark.parametrize("noise", [None, 0, 0.1])
+def test_no_noise_at_all(noise):
+    template, scene, truth = planted_graph(12, 50, degree=20, rng=0)
+    found = match(template, scene, noise=noise)
+    assert (found.assignment == truth).all()
+    assert (found.rmsd, found.noise) == (0, noise or 0)
+    scene.remove_node(truth[0])
+    assert match(template, scene, noise=noise).mapping == dict(list(enumerate(truth))[1:])
+
+
+def test_constant_weights(case):
+    found = match(*(converted(graph, lambda _: 1) for graph in case[:2]))
+    assert found.found
+    assert np.isfinite([found.rmsd, found.noise, found.false_alarms]).all()
+
+
+def test_the_arguments_swapped(case):
+    found = match(case.scene, case.template, known={case.truth[3]: 3})
+    assert found.mapping == {partner: node for node, partner in enumerate(case.truth)}
+    assert len(found.assignment) == 50
+
+
+@pytest.mark.parametrize(("n_template", "n_scene", "side"), [(0, 3, "template"), (3, 0, "scene")])
+def test_an_empty_graph(n_template, n_scene, side):
+    found = match(nx.empty_graph(n_template), nx.empty_graph(n_scene))
+    assert (found.found, found.reason) == (False, f"The {side} has no nodes.")
+
+
+def test_tiny_graphs_and_graphs_without_edges(case):
+    assert fm.match_graphs(nx.empty_graph(1), nx.empty_graph(1)).mapping == {0: 0}
+    assert match(nx.empty_graph(3), case.scene).ambiguous
+    assert not match(case.template, nx.empty_graph(50)).found
+    assert "too few" in fm.match_graphs(nx.complete_graph(3), nx.path_graph(9)).reason
+
+
+def test_known_pairs_settle_symmetry_in_any_order():
+    pairs = [(0, (5, 5)), (1, (5, 6)), (3, (4, 5))]
+    for known in (pairs, pairs[::-1], dict(pairs)):
+        found = fm.match_graphs(nx.cycle_graph(4), nx.grid_2d_graph(9, 9), known=known)
+        assert found.mapping == {**dict(pairs), 2: (4, 6)}
+        assert not found.ambiguous
+
+
+def test_known_pairs_hold_with_noise(case):
+    assert (match(*case[:2], known={4: case.truth[4]}).assignment == case.truth).all()
+    wrong = next(node for node in case.scene if node not in case.truth)
+    assert match(*case[:2], known={4: wrong}).mapping[4] == wrong
+
+
+def test_contradictory_known_pairs_are_refused():
+    graph = nx.Graph([(0, 1, {"bond": "single"}), (1, 2, {"bond": "double"})])
+    nx.set_node_attributes(graph, dict(enumerate("CCO")), "element")
+    for known, attributes, message in [
+        ([(0, 1), (0, 2)], {}, "two different partners"),
+        ({0: 7}, {}, "not in the scene"),
+        ({0: 2}, {"node_attrs": "element"}, "labels differ"),
+        ({0: 2, 1: 1}, {"edge_attrs": "bond"}, "labels differ"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            fm.match_graphs(graph, graph, known=known, **attributes)
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, None, "heavy", "1", [1, 2], 1j])
+def test_a_bad_value_is_named(case, value):
+    u, v = list(case.template.edges)[3]
+    case.template.edges[u, v]["weight"] = value
+    with pytest.raises(ValueError, match=rf"template edge \({u}, {v}\) has .* for 'weight'"):
+        match(*case[:2])
+
+
+def test_bad_arguments_are_named(case):
+    template, scene, _ = case
+    with pytest.raises(ValueError, match=r"scene edge .* no attribute 'wieght', only \['weight'\]"):
+        fm.match_graphs(template, scene, edge_attrs="wieght")
+    with pytest.raises(ValueError, match="text in the other graph"):
+        match(template, converted(scene, str))
+    with pytest.raises(ValueError, match="directed"):
+        match(template.to_directed(), scene)
+    with pytest.raises(TypeError, match="template is a ndarray"):
+        match(np.eye(3), scene)
+    with pytest.raises(ValueError, match="prepared with"):
+        match(template, fm.GraphScene(scene))
+    for noise in (-1, np.nan, "low", {"height": 1}):
+        with pytest.raises(ValueError, match="noise"):
+            match(template, scene, noise=noise)
+
+
+def test_numbers_among_text_are_labels():
+    scene = nx.Graph([(0, 1, {"bond": 1}), (1, 2, {"bond": "aromatic"}), (2, 3, {"bond": 2})])
+    assert fm.match_graphs(scene.subgraph([1, 2, 3]), scene, edge_attrs="bond").mapping[3] == 3
+
+
+def test_multigraphs_work_until_edges_are_parallel(case):
+    scene = nx.MultiGraph(case.scene)
+    assert (match(case.template, scene).assignment == case.truth).all()
+    scene.add_edge(*next(iter(case.scene.edges)), weight=1.0)
+    with pytest.raises(ValueError, match="scene has 2 parallel edges"):
+        match(case.template, scene)
+
+
+def test_a_large_sparse_scene_stays_sparse():
+    case = planted_graph(20, 30_000, 0.001, degree=4, rng=0)
+    scene = fm.GraphScene(case.scene, edge_attrs="weight")
+    fm.match_graphs(case.template, scene)
+    tracemalloc.start()
+    found = fm.match_graphs(case.template, scene)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert case.accuracy(found.assignment) >= 0.95
+    assert peak < 200 * 30_000
+
+
+def test_a_hopeless_search_ends_at_its_budget(monkeypatch):
+    monkeypatch.setattr(exact, "BUDGET", 5_000_000)
+    found = fm.match_graphs(*hopeless())
+    assert (found.found, found.finished) == (False, False)
+    assert "budget" in found.reason
+
+
+def test_time_limit_and_ctrl_c(monkeypatch):
+    monkeypatch.setattr(exact, "BUDGET", 5_000_000)
+    graphs = hopeless()
+    fm.match_graphs(*graphs)  # compiles
+    start = time.perf_counter()
+    assert not fm.match_graphs(*graphs, time_limit=0.1).finished
+    threading.Timer(0.1, _thread.interrupt_main).start()
+    with pytest.raises(KeyboardInterrupt):
+        fm.match_graphs(*graphs, time_limit=60)
+    assert time.perf_counter() - start < 10
+
+
+def summary(template, scene):
+    found = fm.match_graphs(template, scene)
+    return found.mapping, found.false_alarms, found.work
+
+
+def test_a_prepared_scene_serves_threads_and_processes(case):
+    scene = fm.GraphScene(case.scene, edge_attrs="weight")
+    templates = [case.template.subgraph(range(size)) for size in (9, 10, 11, 12)] * 4
+    expected = [summary(template, scene) for template in templates]
+    assert expected[3][0] == match(*case[:2]).mapping
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(summary, templates, [scene] * 16)) == expected
+    assert summary(case.template, pickle.loads(pickle.dumps(scene))) == expected[3]
+    if "fork" in multiprocessing.get_all_start_methods():
+        with multiprocessing.get_context("fork").Pool(1) as pool:
+            assert pool.apply(summary, (case.template, scene)) == expected[3]

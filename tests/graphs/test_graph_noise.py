@@ -1,0 +1,203 @@
+"""Inexact placements, and the verdict on them."""
+
+import networkx as nx
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+
+import fastmatch as fm
+from fastmatch.generators import planted_graph
+
+
+def match(template, scene, **options):
+    return fm.match_graphs(template, scene, edge_attrs=["weight"], **options)
+
+
+def weighted(graph, rng):
+    nx.set_edge_attributes(graph, {edge: rng.random() for edge in graph.edges}, "weight")
+    return graph
+
+
+def disturbed(graph, noise, rng):
+    copy = graph.copy()
+    for *_, data in copy.edges(data=True):
+        data["weight"] += rng.normal(0, noise)
+    return copy
+
+
+def distances(points):
+    return nx.from_numpy_array(cdist(points, points))
+
+
+@pytest.mark.parametrize(
+    ("n_template", "n_scene", "degree", "noise"),
+    [
+        (8, 20, 8, 0.01),
+        (15, 60, 30, 0.03),
+        (20, 100, 50, 0.08),
+        (20, 1000, 8, 0.003),
+        (500, 3000, 8, 0.005),
+    ],
+)
+@pytest.mark.parametrize("told", [False, True])
+def test_noisy_weights(n_template, n_scene, degree, noise, told):
+    for seed in range(3):
+        case = planted_graph(n_template, n_scene, noise, degree=degree, rng=seed)
+        found = match(case.template, case.scene, noise=noise if told else None)
+        assert case.accuracy(found.assignment) >= 0.85
+        assert found.noise == pytest.approx(noise, rel=1e-9 if told else 0.5)
+        assert found.rmsd == pytest.approx(noise, rel=0.5)
+        assert found.false_alarms < 1e-3
+        assert found.transform is None
+
+
+@pytest.mark.parametrize("n_missing", [5, 18])
+def test_missing_nodes_get_no_partner(n_missing):
+    for seed in range(3):
+        template, scene, truth = planted_graph(30, 100, 0.01, degree=40, rng=seed)
+        scene.remove_nodes_from(truth[:n_missing].tolist())
+        pairs = set(match(template, scene).mapping.items())
+        assert pairs <= set(enumerate(truth))
+        assert len(pairs) >= 30 - n_missing - 1  # one may have lost all its neighbours
+
+
+def test_missing_edges_and_wild_weights_are_only_a_cost():
+    template, scene, truth = planted_graph(20, 100, 0.02, degree=40, rng=0)
+    edges = list(template.edges)
+    scene.remove_edges_from((truth[u], truth[v]) for u, v in edges[::6])
+    template.edges[edges[1]]["weight"] = 1e6
+    found = match(template, scene)
+    assert (found.assignment == truth).all()
+    assert found.noise == pytest.approx(0.02, rel=0.3)
+
+
+def test_induced_prefers_the_copy_without_extra_edges():
+    rng = np.random.default_rng(0)
+    piece = weighted(nx.gnp_random_graph(12, 0.4, seed=0), rng)
+    scene = nx.disjoint_union_all([piece, piece, weighted(nx.gnp_random_graph(50, 0.1, 1), rng)])
+    scene.add_edges_from(list(nx.non_edges(piece))[::2], weight=0.5)
+    template = disturbed(piece, 0.01, rng)
+    assert match(template, scene).ambiguous
+    found = match(template, scene, induced=True)
+    assert (found.assignment == np.arange(12, 24)).all()
+    assert not found.ambiguous
+
+
+def test_directed_graphs_with_loops():
+    rng = np.random.default_rng(0)
+    scene = nx.gnp_random_graph(60, 0.25, seed=0, directed=True)
+    scene.add_edges_from((node, node) for node in range(0, 60, 3))
+    template = disturbed(weighted(scene, rng).subgraph(range(12)), 0.02, rng)
+    assert match(template, scene).mapping == {node: node for node in range(12)}
+    assert not match(template.reverse(), scene).found
+
+
+def test_a_template_in_several_pieces():
+    rng = np.random.default_rng(0)
+    scene = weighted(nx.grid_2d_graph(20, 20), rng)
+    nodes = [(x + 7 * block, y) for block in range(3) for x in range(3) for y in range(3)]
+    template = disturbed(scene.subgraph(nodes), 0.01, rng)
+    assert match(template, scene).mapping == {node: node for node in nodes}
+
+
+def test_nodes_with_vectors_and_no_edges():
+    rng = np.random.default_rng(0)
+    scene, template = nx.empty_graph(200), nx.empty_graph(10)
+    vectors = rng.random((200, 3))
+    nx.set_node_attributes(scene, dict(enumerate(vectors)), "colour")
+    nx.set_node_attributes(template, dict(enumerate(rng.normal(vectors[:10], 0.005))), "colour")
+    found = fm.match_graphs(template, scene, node_attrs="colour")
+    assert (found.assignment == np.arange(10)).all()
+
+
+def test_attributes_have_their_own_noise_and_units():
+    template, scene, truth = planted_graph(15, 200, 0.002, degree=8, rng=0)
+    rng = np.random.default_rng(0)
+    mass = 1e7 + rng.normal(0, 1e3, 200)
+    nx.set_node_attributes(scene, dict(enumerate(mass)), "mass")
+    nx.set_node_attributes(template, dict(enumerate(rng.normal(mass[truth], 100))), "mass")
+    for noise in (None, {"mass": 100}, {"mass": 100, "weight": 0.002}):
+        assert (match(template, scene, node_attrs="mass", noise=noise).assignment == truth).all()
+
+
+def test_labels_are_never_traded():
+    template, scene, truth = planted_graph(15, 60, 0.02, degree=30, rng=0)
+    for graph in (template, scene):
+        nx.set_node_attributes(graph, True, "alive")
+        nx.set_edge_attributes(graph, "single", "bond")
+    template.nodes[0]["alive"] = False
+    u, v = next(edge for edge in template.edges if 0 not in edge)
+    template.edges[u, v]["bond"] = "double"
+    found = fm.match_graphs(template, scene, node_attrs="alive", edge_attrs=["bond", "weight"])
+    assert set(np.flatnonzero(found.assignment != truth)) in ({0, u}, {0, v})
+    assert len(found.mapping) == 13
+
+
+def test_labels_alone_with_a_node_and_an_edge_missing():
+    template, scene, truth = planted_graph(30, 150, degree=12, rng=0)
+    labels = np.random.default_rng(0).choice(list("abcdefgh"), 150)
+    nx.set_node_attributes(scene, dict(enumerate(labels)), "kind")
+    nx.set_node_attributes(template, dict(enumerate(labels[truth])), "kind")
+    scene.remove_edge(*truth[list(nx.find_cycle(template)[0])])
+    scene.remove_node(truth[0])
+    mapping = fm.match_graphs(template, scene, node_attrs="kind").mapping
+    assert sum(truth[node] == partner for node, partner in mapping.items()) >= 25
+
+
+def test_several_noisy_copies():
+    rng = np.random.default_rng(0)
+    template = weighted(nx.gnp_random_graph(10, 0.6, seed=0), rng)
+    copies = [disturbed(template, 0.01, rng) for _ in range(14)]
+    scene = nx.disjoint_union_all([*copies, weighted(nx.gnp_random_graph(100, 0.06, 1), rng)])
+    found = match(template, scene)
+    assert found.ambiguous
+    chances = [one.false_alarms for one in (found, *found.alternatives)]
+    assert chances == sorted(chances)
+    every = match(template, scene, all_occurrences=True)
+    listed = sorted(one.assignment.tolist() for one in (every, *every.alternatives))
+    assert listed == np.arange(140).reshape(14, 10).tolist()
+
+
+def test_symmetry_is_ambiguous_and_a_single_copy_is_not():
+    template, scene, truth = planted_graph(15, 60, 0.02, degree=30, rng=0)
+    assert not match(template, scene).ambiguous
+    scene.add_edges_from([("twin", *edge[1:]) for edge in scene.edges(truth[0], data=True)])
+    found = match(template, scene)
+    assert {one.mapping[0] for one in (found, *found.alternatives)} == {truth[0], "twin"}
+
+
+def unrelated_pairs(rng):
+    seeds = iter(rng.integers(2**31, size=9).tolist())
+    dense = [weighted(nx.gnp_random_graph(n, 0.5, next(seeds)), rng) for n in (10, 30)]
+    clustered = [
+        weighted(nx.random_geometric_graph(n, n**-0.5 * 1.6, seed=next(seeds)), rng)
+        for n in (15, 100)
+    ]
+    trees = [weighted(nx.random_labeled_tree(n, seed=next(seeds)), rng) for n in (15, 200)]
+    rounded = [graph.copy() for graph in dense]
+    for *_, data in (edge for graph in rounded for edge in graph.edges(data=True)):
+        data["weight"] = round(data["weight"] * 100)
+    return {
+        "dense": dense,
+        "clustered": clustered,
+        "two-way": [graph.to_directed() for graph in trees],
+        "whole numbers": rounded,
+        "distances": [distances(rng.random((n, 2))) for n in (12, 40)],
+    }
+
+
+@pytest.mark.parametrize("kind", ["dense", "clustered", "two-way", "whole numbers", "distances"])
+def test_unrelated_graphs_are_not_found(kind):
+    for seed in range(4):
+        found = match(*unrelated_pairs(np.random.default_rng(seed))[kind])
+        assert (found.found, found.finished) == (False, True)
+        assert (found.assignment == -1).all()
+        assert "chance" in found.reason
+
+
+def test_distances_between_noisy_points():
+    rng = np.random.default_rng(0)
+    points = rng.random((50, 2))
+    template = np.vstack([rng.normal(points[:12], 0.003), rng.random((3, 2))])
+    found = match(distances(template), distances(points))
+    assert found.mapping == {node: node for node in range(12)}
