@@ -60,7 +60,12 @@ class CommandLine(InFolder):
             main(self.arguments)
 
     def timeraw_match(self):
-        return f"from fastmatch.cli.main import main; main({self.arguments!r})"
+        return f"""
+        import contextlib, io
+        from fastmatch.cli.main import main
+        with contextlib.redirect_stdout(io.StringIO()):
+            main({self.arguments!r})
+        """
 
 
 def timeraw_help():
