@@ -137,7 +137,7 @@ def choose_base(
         first = _companion(model, template, uses, first, first, length)
     second, third = _companion(model, template, uses, first, first, length), first
     base.sides[0] = math.sqrt(squared_distance(row(template, first), row(template, second)))
-    base.size, base.sign, base.cursor, base.poses = 2, 0.0, 0, 0
+    base.size, base.sign, base.cursor, base.poses, base.cut = 2, 0.0, 0, 0, 0
     if model.first_label == SEGMENT_WIDTH:
         base.sign = 1.0 * (template[first, HALF_LENGTH] > 0.0)
     elif model.dims == 3:

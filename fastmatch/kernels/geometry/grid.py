@@ -81,6 +81,15 @@ def _span(grid: Grid, line: int, first: int, last: int) -> tuple[int, int]:
 
 
 @kernel
+def write_places(points: Floats, origin: Vector, unit: float, nodes: Floats) -> None:
+    """Fill in the positions of a table of zeros, and give every node a weight of 1."""
+    for node in range(len(points)):
+        nodes[node, WEIGHT] = 1.0
+        for axis in range(points.shape[1]):
+            nodes[node, axis] = (points[node, axis] - origin[axis]) / unit
+
+
+@kernel
 def fill_grid(points: Floats, origin: Vector, unit: float, grid: Grid, order: Ints) -> None:
     """Sort `points` into `grid`, whose `starts` are zero; `order` gets the row each came from."""
     count, dims = points.shape

@@ -28,6 +28,8 @@ POINT_WIDTH, SEGMENT_WIDTH = 4, 8
 WITNESSES = 40
 #: Witnesses looked up in the raster between two decisions.
 GLANCE = 8
+#: A pixel holds the squared distance to the scene times LEVELS, or FAR from half a unit on.
+LEVELS, FAR = 256.0, 63
 #: Scene nodes whose distances are compared at once.
 BLOCK = 32
 #: Pose parameters: 3 of shift, 3 of turn, the log of the scale, and 1 of padding.
@@ -123,10 +125,8 @@ BASE = _record(
     ("nodes", "i8", WITNESSES),
     ("local", "f8", (WITNESSES, 3)),  # coordinates in the frame of the base
     ("lever", "f8", WITNESSES),  # variance of a witness under a pose from the base, in variances
-    ("peak", "f8", WITNESSES),  # these five belong to the raster's test
-    ("slope", "f8", WITNESSES),
-    ("miss", "f8"),
-    ("bars", "f8", 2),
+    ("scores", "f4", (2 * GLANCE + 3, FAR + 1)),  # of each witness, by the pixel that it lands on
+    ("bars", "f8", 2),  # the score that a pose needs after each glance
     ("glanced", "i8"),
     ("axes", "f8", (3, 3)),
     ("centre", "f8", 3),

@@ -17,7 +17,7 @@ from fastmatch.kernels.geometry.layout import (
     Vector,
 )
 from fastmatch.kernels.geometry.vectors import along, cross, dot, frame, load, minus, row, store
-from fastmatch.kernels.jit import inline, inner
+from fastmatch.kernels.jit import inline, inner, kernel
 
 #: The prior variance of the shift, in variances of the noise: vague, but safe from rounding.
 SHIFT_PRIOR = 1e6
@@ -165,3 +165,21 @@ def take_step(model: Model, fit: Record) -> None:
     fit.scale = scale
     for k in range(PARAMETERS):
         step[k] = 0.0
+
+
+@kernel
+def write_matrix(
+    states: Record, source: Vector, target: Vector, units: Vector, matrix: Floats
+) -> None:
+    """The fitted pose as a homogeneous matrix in the caller's coordinates, into zeros.
+
+    `source` and `target` are the two origins. `units` holds the template's unit along x, which is
+    negative for a mirror image, its unit along the other axes, and the scene's unit.
+    """
+    fit, dims = states[0].fit, len(matrix) - 1
+    for i in range(dims):
+        matrix[i, dims] = fit.shift[i] * units[2] + target[i]
+        for j in range(dims):
+            matrix[i, j] = fit.rotation[i, j] * fit.scale * (units[2] / units[min(j, 1)])
+            matrix[i, dims] -= matrix[i, j] * source[j]
+    matrix[dims, dims] = 1.0

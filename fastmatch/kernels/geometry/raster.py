@@ -7,13 +7,19 @@ import math
 
 import numpy as np
 
-from fastmatch.kernels.geometry.layout import GLANCE, Floats, Raster, Record, Trial, Vector
+from fastmatch.kernels.geometry.layout import (
+    FAR,
+    GLANCE,
+    LEVELS,
+    Floats,
+    Raster,
+    Record,
+    Trial,
+    Vector,
+)
 from fastmatch.kernels.geometry.likelihood import density
 from fastmatch.kernels.geometry.vectors import along, row, times
 from fastmatch.kernels.jit import inline, inner, kernel
-
-#: A pixel holds the squared distance times this, or FAR if the nearest node is half a unit off.
-LEVELS, FAR = 1000.0, 255
 
 
 @inline
@@ -40,22 +46,22 @@ def fill_raster(nodes: Floats, dims: int, raster: Raster) -> None:
 
 @inner
 def prepare_glance(trial: Trial, dims: int, raster: Raster, base: Record) -> None:
-    """Work out each witness's score, and what a true pose would nearly always reach.
-
-    score = max(miss, peak - slope * pixel) approximates the witness's log likelihood ratio.
-    """
+    """Tabulate each witness's log likelihood ratio, and what a true pose nearly always reaches."""
     presence, blur = trial.presence, 1.0 / (12.0 * raster.resolution**2)
-    base.miss, mean, spread = math.log(1.0 - presence), 0.0, 0.0
+    miss, mean, spread = math.log(1.0 - presence), 0.0, 0.0
     base.glanced, base.bars[0], base.bars[1] = base.size, -math.inf, -math.inf
     for k in range(base.size, min(base.count, base.size + 2 * GLANCE)):
         variance = trial.variance * base.lever[k] + blur
-        base.peak[k] = math.log(1.0 - presence + presence * density(0.0, variance, dims))
-        base.slope[k] = 0.45 / (variance * LEVELS)
-        height = base.peak[k] - base.miss
+        peak = math.log(1.0 - presence + presence * density(0.0, variance, dims))
+        height, slope, scores = peak - miss, 0.45 / (variance * LEVELS), base.scores[k]
+        top, floor, fall = np.float32(peak - 0.4 * slope), np.float32(miss), np.float32(slope)
+        for pixel in range(FAR + 1):
+            score = top - fall * np.float32(np.int32(pixel))
+            scores[pixel] = score if score > floor else floor
         if height < 1.0:
             break
         gain = max(height - 0.45 * dims, 0.35 * height)
-        mean += base.miss + presence * gain
+        mean += miss + presence * gain
         spread += presence * ((1.0 - presence) * gain * gain + min(0.1 * height * height, 0.8))
         block = (k - base.size) // GLANCE
         # Where the witnesses say little, a lenient bar would let every pose through.
@@ -83,7 +89,7 @@ def glance(
                 i | j | level | (width - 1 - i) | (height - 1 - j) | (depth - 1 - level)
             ) >> 63
             pixel = raster.pixels[np.uint64(_pixel(raster, i, j, level) & ~outside)]
-            score += max(base.miss, base.peak[k] - base.slope[k] * pixel)
+            score += base.scores[k, pixel]
         if score < base.bars[block]:
             return False
         first += GLANCE

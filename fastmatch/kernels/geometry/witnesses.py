@@ -82,6 +82,7 @@ def grow(
     fit.variance, fit.slack = trial.variance, trial.slack
     forget(model, fit, moved(fit, load(base.centre)))
     odds, peak, floor, reached = 1.0, 1.0, 0.2 * GIVE_UP, 0
+    drift = 1.0 + 0.35 * trial.presence**2  # the odds of a true pose grow faster than this
     while reached < base.count and odds > floor:
         node, partner = base.nodes[reached], seed.partners[reached]
         if reached >= base.size:
@@ -95,7 +96,7 @@ def grow(
         else:
             odds *= feature_likeness(model, template, node, grid.nodes, partner)
         seed.partners[reached], peak = partner, max(peak, odds)
-        floor, reached = max(1.25 * floor, 1e-5 * peak), reached + 1
+        floor, reached = max(drift * floor, 1e-5 * peak), reached + 1
         if partner >= 0:
             scratch.price[partner] = math.inf
             observe(model, fit, template, node, grid.nodes, partner, 1.0 * (reached > base.size))

@@ -49,11 +49,3 @@ def _terms(places: Floats, matched: Ints) -> Floats:
             for axes in combinations_with_replacement(range(places.shape[1]), degree)
         ]
     )
-
-
-def pure_stretch(places: Floats, residuals: Floats) -> float:
-    """The change of scale that explains nearly all of the residuals, or 1 if none does."""
-    centred = places - places.mean(axis=0)
-    stretch = float((centred * residuals).sum() / (centred**2).sum())
-    left = ((residuals - stretch * centred) ** 2).sum()
-    return 1 + stretch if left < 0.25 * (residuals**2).sum() else 1.0

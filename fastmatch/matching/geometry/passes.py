@@ -36,7 +36,7 @@ def run_pass(space: Workspace, stream: Stream) -> Iterator[int]:
 def _trial(stream: Stream) -> Trial:
     """Early bases expect most nodes present; later ones are many, so each may be stricter."""
     presence = min(max(stream.presence + 0.1, 0.7 - 0.04 * stream.drawn), 0.8)
-    leeway = stream.noise * (3.6 if stream.drawn == 0 and stream.noise < 0.1 else 2.7)
+    leeway = stream.noise * (2.2 if stream.noise > 0.1 else 2.7 if stream.drawn else 3.6)
     slack = 0.25 if stream.drawn % 3 == 2 else 0.08
     bar = 0.3 * (1 + stream.duds / (2 + stream.drawn)) ** 4  # clusters flatter wrong poses
     return Trial(stream.noise**2, stream.low, stream.high, presence, leeway, slack, bar)

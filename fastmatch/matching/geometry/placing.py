@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmatch.kernels.geometry.layout import ASSIGNED, Refining
+from fastmatch.kernels.geometry.pose import write_matrix
 from fastmatch.kernels.geometry.refine import refine
-from fastmatch.matching.geometry.distortion import fit_distortion, pure_stretch
+from fastmatch.matching.geometry.distortion import fit_distortion
 from fastmatch.matching.geometry.schedule import OVERHEAD, Stream
 from fastmatch.matching.geometry.workspace import SEEDS, Workspace
 from fastmatch.matching.verdict import Placement, rival_floor
@@ -38,10 +39,18 @@ class Refined(NamedTuple):
     noise: float
     underdetermined: bool
     coherence: float
+    stretch: float
 
 
-def place(space: Workspace, seed: int, stream: Stream) -> tuple[Placement, float]:
-    """Refine a seed. Also returns 1, or the forbidden change of scale that the placement needs."""
+class Placed(NamedTuple):
+    """A placement, and whether it is really a copy at a scale that is not allowed."""
+
+    placement: Placement
+    rescaled: bool
+
+
+def place(space: Workspace, seed: int, stream: Stream) -> Placed:
+    """Refine one of the seeds of the pass that is under way."""
     nodes, least = space.template(stream.mirrored), space.least_noise
     refining = Refining(stream.noise**2, least**2, max(MAX_NOISE, stream.noise) ** 2, True)
     if space.noise is not None:
@@ -53,31 +62,29 @@ def place(space: Workspace, seed: int, stream: Stream) -> tuple[Placement, float
             coarse = Refining(rounding, rounding, max(refining.greatest, rounding), True)
             result = _refine(space, nodes, seed, coarse)
     best = _straightened(space, stream, result, refining)
-    if result.count < len(nodes) and result.noise > ROUGH and best[0].evidence > 0:
+    if result.count < len(nodes) and result.noise > ROUGH and best.placement.evidence > 0:
         # A tight fit to a part of a distorted template can hide a looser fit to all of it.
-        variance = max(WIDER * result.noise, best[0].noise / space.unit) ** 2
+        variance = max(WIDER * result.noise, best.placement.noise / space.unit) ** 2
         wide = Refining(variance, variance, math.inf, True)
         if _refine(space, nodes, RESUME, wide).count > result.count:
             result = _refine(space, nodes, RESUME, refining._replace(variance=variance))
             other = _straightened(space, stream, result, refining)
-            best = max(best, other, key=lambda placed: placed[0].evidence)
+            best = max(best, other, key=lambda placed: placed.placement.evidence)
     return best
 
 
-def _straightened(
-    space: Workspace, stream: Stream, result: Refined, refining: Refining
-) -> tuple[Placement, float]:
+def _straightened(space: Workspace, stream: Stream, result: Refined, refining: Refining) -> Placed:
     """The last result, or what it becomes when its distortion is followed, if that is better."""
-    nodes, placement = space.template(stream.mirrored), _placement(space, result, stream.mirrored)
+    nodes, placed = space.template(stream.mirrored), _placed(space, result, stream.mirrored)
     if (
         result.coherence > COHERENT
         and result.evidence > HOPEFUL
         and result.noise > space.least_noise
     ):
         result = _bend(space, nodes, result, refining)
-        if result.evidence > placement.evidence:
-            return _placement(space, result, stream.mirrored), _stretch(space, nodes)
-    return placement, 1.0
+        if result.evidence > placed.placement.evidence:
+            return _placed(space, result, stream.mirrored)
+    return placed
 
 
 def _refine(space: Workspace, nodes: Floats, seed: int, refining: Refining) -> Refined:
@@ -118,12 +125,6 @@ def _residuals(space: Workspace, nodes: Floats) -> tuple[np.ndarray, Floats]:
     return matched, residuals[:, : space.shape.dims]
 
 
-def _stretch(space: Workspace, nodes: Floats) -> float:
-    matched, residuals = _residuals(space, nodes)
-    stretch = pure_stretch(nodes[matched, : space.shape.dims], residuals)
-    return stretch if abs(stretch - 1) > STRETCH else 1.0
-
-
 def _rounding(space: Workspace) -> float:
     """The noise of rounding the scene's coordinates, if they lie on a grid such as pixels.
 
@@ -136,23 +137,18 @@ def _rounding(space: Workspace) -> float:
     return min(0.3 * float(gaps.min()), 0.05) if on_grid else 0.0
 
 
-def _placement(space: Workspace, result: Refined, mirrored: bool) -> Placement:
+def _placed(space: Workspace, result: Refined, mirrored: bool) -> Placed:
     transform = None
     if result.evidence > NEGLIGIBLE:
         transform = Transform(_matrix(space, mirrored), result.underdetermined)
-    assignment, unit = space.index.order[space.pairs[ASSIGNED]], space.unit
-    return Placement(
-        assignment, result.evidence, result.rmsd * unit, result.noise * unit, transform
-    )
+    assignment = space.index.order[space.pairs[ASSIGNED]]
+    rmsd, noise = result.rmsd * space.unit, result.noise * space.unit
+    placement = Placement(assignment, result.evidence, rmsd, noise, transform)
+    return Placed(placement, abs(result.stretch) > STRETCH)
 
 
 def _matrix(space: Workspace, mirrored: bool) -> Floats:
-    fit, dims = space.state[0]["fit"], space.shape.dims
-    linear = fit["rotation"] * (fit["scale"] * space.unit / space.template_unit)
-    if mirrored:
-        linear[:, 0] *= -1
-    matrix = np.zeros((dims + 1, dims + 1))
-    matrix[:dims, :dims], matrix[dims, dims] = linear[:dims, :dims], 1.0
-    shift = fit["shift"] * space.unit + space.index.origin - linear @ space.origin
-    matrix[:dims, dims] = shift[:dims]
+    matrix, unit = np.zeros((space.shape.dims + 1,) * 2), space.template_unit
+    units = -unit if mirrored else unit, unit, space.unit
+    write_matrix(space.state, space.origin, space.index.origin, units, matrix)
     return matrix

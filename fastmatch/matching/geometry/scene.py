@@ -10,6 +10,7 @@ from fastmatch.kernels.geometry.grid import NEIGHBOUR, SAMPLES, fill_grid, surve
 from fastmatch.kernels.geometry.layout import (
     BLOCK,
     DIRECTION,
+    FAR,
     HALF_LENGTH,
     POINT_WIDTH,
     SEGMENT_WIDTH,
@@ -17,14 +18,17 @@ from fastmatch.kernels.geometry.layout import (
     Raster,
     Vector,
 )
-from fastmatch.kernels.geometry.raster import FAR, fill_raster
+from fastmatch.kernels.geometry.raster import fill_raster
 from fastmatch.matching.geometry.features import Codebook, Columns
+from fastmatch.model import limits
 from fastmatch.model.inputs import Floats, Ints
 
 #: The volume of the unit ball.
 BALL = {2: math.pi, 3: 4 / 3 * math.pi}
 #: Past this many cells for each node, cell numbers wrap round.
 CELLS_PER_NODE = 12
+#: What the index and one search's buffers take, as a rule.
+BYTES_PER_NODE = 200
 #: The raster's pixels to the unit, by dimension, and the numbers past which they wrap round.
 RESOLUTION, PIXELS_PER_NODE, MAX_PIXELS = {2: 8.0, 3: 4.0}, 512, 2**28
 #: The midpoints of segments are too unsure for a raster to help.
@@ -102,6 +106,13 @@ def origin_of(side: Side, extent: Extent) -> Vector:
 
 
 def _build_index(side: Side) -> Index:
+    if side.count * BYTES_PER_NODE > limits.MEMORY_LIMIT:
+        advice = (
+            f"About {limits.MEMORY_LIMIT // BYTES_PER_NODE:,} nodes would fit: split the scene."
+        )
+        limits.require_memory(
+            side.count * BYTES_PER_NODE, f"A scene of {side.count:,} nodes", advice
+        )
     extent = side.extent()
     origin, unit = origin_of(side, extent), extent.spacing
     low, high = _from(origin, unit, extent.low), _from(origin, unit, extent.high)

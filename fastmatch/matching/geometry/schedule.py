@@ -32,15 +32,13 @@ class Level(NamedTuple):
 
 
 USUAL = Level(0.025, 0.4, 1.0)
-LEVELS = (Level(0.15, 0.8, 0.25, 0.1), Level(0.065, 0.5, 0.6, 0.05), USUAL, Level(0.005, 0.4, 1.0))
+LEVELS = (Level(0.15, 0.5, 0.25, 0.15), Level(0.065, 0.4, 0.6, 0.05), USUAL, Level(0.005, 0.4, 1.0))
 #: A segment says more than a point, so it can be recognised through more noise.
 ROUGH = Level(0.35, 0.8, 0.15, 0.1)
 #: Tiny templates in huge scenes can only be recognised when all but exact.
 FINE = Level(0.001, 0.4, 0.5)
 #: With the scale unknown the two sides were seldom surveyed alike, so fewer nodes are shared.
 SCALED_PRESENCE = 0.6
-#: The chance that a pass finds the template when all the nodes of its base are present.
-PASS_RATE = 0.8
 MAX_BASES = 150
 #: The work that Python adds to every pass.
 OVERHEAD = 3000
@@ -80,7 +78,8 @@ class Stream:
 
     @property
     def due(self) -> float:
-        return (self.spent + self.cost + OVERHEAD) / self.weight
+        """Low when the next pass is worth its work. Each failure makes the guess less likely."""
+        return (self.spent + self.cost + OVERHEAD) * (1 + self.drawn / 12) / self.weight
 
 
 def new_stream(
@@ -109,29 +108,43 @@ def plan(
         for level in _levels(shape, part, noise, crowding):
             count = bases_needed(shape, level.presence, level.miss)
             if part[0] < part[1]:
-                level = level._replace(weight=level.weight * crowding**2)
+                level = level._replace(weight=level.weight * _plausibility(shape, part))
             streams += [new_stream(shape, level, part, mirrored, count) for mirrored in mirrors]
     return streams
+
+
+def _plausibility(shape: Shape, scales: tuple[float, float]) -> float:
+    """A template is seldom much denser than its scene, or wider; often it is just as wide."""
+    low, high = (scale * shape.diagonal / shape.scene_diagonal for scale in scales)
+    if low < 1.1 and high > 0.8:
+        return 3.0
+    return min(shape.spacing * scales[1], 1.0) ** 2 * (0.2 if low > 1 else 1.0)
 
 
 def _levels(
     shape: Shape, scales: tuple[float, float], noise: float | None, crowding: float
 ) -> Iterator[Level]:
     """The levels that can show something, each with the least presence worth seeking at it."""
-    easing = SCALED_PRESENCE if scales[0] < scales[1] else 1.0
+    scaled = scales[0] < scales[1]
+    # A template that is denser than the scene cannot have all its nodes in it.
+    easing = max(min(crowding**shape.dims * 1.3, 1.0), 0.6)
     if noise is not None:
-        needed = _presence_needed(shape, scales, noise / crowding)
-        yield Level(noise, min(max(needed, 0.3 * easing), 1.0), 1.0)
+        needed = _presence_needed(shape, scales, noise)
+        yield Level(
+            noise, min(max(needed, 0.3 * (SCALED_PRESENCE if scaled else easing)), 1.0), 1.0
+        )
         return
     covered = math.inf
     for level in (*[ROUGH] * shape.segments, *LEVELS, FINE):
-        sought = level.presence * (easing if level.noise <= USUAL.noise else 1.0)
-        presence = max(_presence_needed(shape, scales, 0.6 * level.noise), sought)
+        sought = level.presence * (SCALED_PRESENCE if scaled and level.noise < 0.05 else easing)
+        presence = max(_presence_needed(shape, scales, 0.65 * level.noise * crowding), sought)
         if level is FINE or level is USUAL:
             presence = min(presence, 1.0)
         if presence <= 1.0 and (presence < 0.9 * covered or level is USUAL):
             covered = presence
-            yield level._replace(noise=level.noise * crowding, presence=presence)
+            # At an unknown scale a finer level costs as much as the usual one, and finds less.
+            weight = level.weight * (0.3 if scaled and level.noise < USUAL.noise else 1.0)
+            yield Level(level.noise * crowding, presence, weight, level.miss)
 
 
 def _presence_needed(shape: Shape, scales: tuple[float, float], noise: float) -> float:
@@ -153,7 +166,7 @@ def bases_needed(shape: Shape, presence: float, miss: float) -> int:
     """How many bases to try for one of them to work, but for a chance of `miss`."""
     n = shape.n_template
     present = max(presence * n, shape.base_size)
-    chance = PASS_RATE
+    chance = 0.68 + 0.29 * presence  # that a base of present nodes passes its tests
     for k in range(min(shape.n_known, 1), shape.base_size):
         chance *= (present - k) / (n - k)
     return min(math.ceil(math.log(miss) / math.log1p(-chance)), MAX_BASES)

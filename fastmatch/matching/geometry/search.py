@@ -18,7 +18,7 @@ CERTAIN = 12.0
 #: ...for this many times the work done so far.
 DOUBT_EFFORT = 4
 #: The accepted chance of missing a second copy that is as complete as the first.
-RIVAL_MISS = 0.1
+RIVAL_MISS = 0.13
 #: Looking for rivals may cost this many times the work of finding the template, and this much.
 RIVAL_EFFORT, RIVAL_WORK = 2, 1_000_000
 #: The share of a failed search's work that goes on looking for the mirror image.
@@ -77,9 +77,9 @@ class Search:
     def _pass(self, stream: Stream) -> None:
         space, pool, best = self.space, self.pool, self.pool.best
         for seed in run_pass(space, stream):
-            placement, stretch = place(space, seed, stream)
+            placement, rescaled = place(space, seed, stream)
             stream.duds += placement.evidence < 0
-            if stretch == 1:
+            if not rescaled:
                 pool.add(placement)
             elif placement.convincing:
                 pool.ban(placement)

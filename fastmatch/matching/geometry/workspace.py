@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from fastmatch.kernels.geometry import layout
+from fastmatch.kernels.geometry.grid import write_places
 from fastmatch.matching.geometry.options import Options
 from fastmatch.matching.geometry.scene import Side, origin_of
 from fastmatch.matching.geometry.schedule import Shape
@@ -51,7 +52,7 @@ class Workspace:
             np.zeros(scene.count),
             np.zeros(scene.count, dtype=np.int64),
         )
-        self.state, self.seeds = np.zeros(1, layout.STATE), np.empty(SEEDS, layout.SEED)
+        self.state, self.seeds = np.empty(1, layout.STATE), np.empty(SEEDS, layout.SEED)
         self.deadline, self.work, self.draws, self.finished = deadline, 0, 0, True
         timed = deadline.end < math.inf
         self.budget = math.inf if timed else BUDGET + BUDGET_PER_NODE * scene.count
@@ -77,11 +78,12 @@ class Workspace:
         return over
 
     def _template_table(self, template: Side) -> Floats:
-        codebook, dims = self.index.codebook, template.dims
-        features, weights = codebook.encode(template.columns) if codebook else (None, 1.0)
-        nodes = template.table(self.template_unit, features, slice(None))
-        nodes[:, :dims] = (template.centres - self.origin[:dims]) / self.template_unit
-        nodes[:, layout.WEIGHT] = weights
+        codebook = self.index.codebook
+        encoded = codebook.encode(template.columns) if codebook else None
+        nodes = template.table(self.template_unit, encoded.table if encoded else None, slice(None))
+        write_places(template.centres, self.origin, self.template_unit, nodes)
+        if encoded:
+            nodes[:, layout.WEIGHT] = encoded.weights
         return nodes
 
     def _shape(self, spacing: float, diagonal: float, known: Ints | None) -> Shape:
