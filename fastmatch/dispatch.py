@@ -51,13 +51,13 @@ MARGINALISERS = {
     "dense": Marginaliser(dense.min_marginals, dense.marginals_memory),
 }
 
-DENSE_CELLS_PER_LOOKUP = {1: 3, 2: 30, 3: 35}
+DENSE_CELLS_PER_LOOKUP = {1: 6, 2: 80, 3: 90}
 """By band: the cells that the dense kernels do in the time of one of the search's look-ups."""
 DENSE_STEP_LOOKUPS = 5000
 """And what a dense step takes besides its cells."""
 SEARCH_TRIAL = 0.4
 """The part of the dense kernels' time that `auto` first gives to the search."""
-LONGEST_DENSE = 1e11
+LONGEST_DENSE = 3e10
 """In look-ups: `auto` starts no dense run that would take minutes."""
 
 
@@ -118,7 +118,7 @@ def solve(
             "from the scene, use match_points, match_segments or match_graphs."
         )
     path = job.order
-    if method == "complete" and order is not None:  # no part of this model, so the search chooses
+    if method not in BANDS and order is not None:  # no part of these models
         job = job._replace(order=default_order(problem, method))
     backend, found = _auto(job, method) if backend == "auto" else _run(job, method, backend)
     assignment = np.empty(problem.n_template, np.int64)
@@ -167,7 +167,7 @@ def _check_memory(job: Job, memory: Memory, method: str, backend: str) -> None:
     needed = memory(n_template, n_scene, job.band)
     if needed > MEMORY_LIMIT:
         fits = bisect(
-            range(1, n_scene), MEMORY_LIMIT, key=lambda n: memory(n_template, n, job.band)
+            range(1, n_scene), float(MEMORY_LIMIT), key=lambda n: memory(n_template, n, job.band)
         )
         other = "" if backend == "pruned" else " solve with backend='pruned' needs no such tables."
         require_memory(

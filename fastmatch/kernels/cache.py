@@ -24,7 +24,7 @@ def _digest(value: object) -> str:
 
 @cache
 def source_stamp(folder: Path) -> str:
-    """A digest of all that a kernel in `folder` may call: its folder, this one, those it imports."""
+    """A digest of what a kernel in `folder` may call: its folder, this one, those it imports."""
     root = Path(__file__).parent
     sources = [file.read_bytes() for file in sorted({*folder.glob("*.py"), *root.glob("*.py")})]
     imported = {root / name.decode() for name in IMPORTED_FOLDER.findall(b"\n".join(sources))}
@@ -59,3 +59,7 @@ class KernelCache(FunctionCache):  # type: ignore[misc]
         source = Path(function.__code__.co_filename)
         name = f"{source.stem}.{function.__name__}.{self._impl.filename_base.rpartition('.')[2]}"
         self._cache_file = _Files(self.cache_path, name, source_stamp(source.parent))
+
+    def load_overload(self, sig: object, target_context: object) -> Any:
+        """Numba would first import all that it can compile, which loading has no need of."""
+        return self._load_overload(sig, target_context)

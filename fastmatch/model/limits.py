@@ -39,6 +39,6 @@ def require_memory(n_bytes: float, what: str, advice: str) -> None:
     """Refuse a job that cannot fit, before anything is allocated."""
     if n_bytes > MEMORY_LIMIT:
         raise MemoryError(
-            f"{what} needs about {n_bytes / 1e9:,.1f} GB; the limit is "
+            f"{what} needs about {n_bytes / 1e9:,.4g} GB; the limit is "
             f"{MEMORY_LIMIT / 1e9:,.1f} GB, half of this machine's memory. {advice}"
         )

@@ -83,7 +83,7 @@ def _segments(pairs: SegmentPairs) -> tuple[Costs, int]:
     spread = pairs.given or Spread(_scene_covariance(raw, 4), pairs.resolution())
     whitening = spread.whitening()
     # If W'u is the centre distance's unit vector, a cost c keeps that distance within |u| sqrt(c).
-    u = 2 * whitening @ spread.covariance[1]
+    u = np.linalg.lstsq(whitening.T, np.eye(4)[1])[0]
     bounded = abs(whitening.T @ u - np.eye(4)[1]).max() < 1e-9
     give = math.sqrt(u @ u) * (1 + 1e-6) if bounded else np.inf
     return raw._replace(whitening=_nested(whitening), give=give), 4

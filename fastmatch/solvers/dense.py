@@ -1,7 +1,7 @@
 """SPDP, JT3 and JT4 on the dense kernels."""
 
 import math
-from functools import reduce
+from functools import partial, reduce
 from itertools import pairwise
 
 import numpy as np
@@ -11,7 +11,7 @@ from fastmatch.kernels.dense.band import backtrack, chain_step, tetragram_step, 
 from fastmatch.kernels.dense.tile import LANES
 from fastmatch.model.inputs import Floats
 from fastmatch.solvers.costs import compiled
-from fastmatch.solvers.job import Answer, Job, Map, thread_map
+from fastmatch.solvers.job import Answer, Job, Map, serial_map, thread_map
 
 # By band, in cells of a step: the least that is worth a thread, and the most for one kernel call,
 # which keeps Ctrl-C and time limits prompt.
@@ -24,7 +24,8 @@ def _padded(n_scene: int) -> int:
 
 
 def memory(n_template: int, n_scene: int, band: int) -> float:
-    n_rows = (n_template - band + 1) * n_scene ** (band - 1) + (band > 1) * (band + 1) * n_scene
+    n_rows = (n_template - band + 1) * math.pow(n_scene, band - 1)
+    n_rows += (band + 2) * n_scene if band > 1 else 0
     return 8.0 * _padded(n_scene) * (n_rows + n_template)
 
 
@@ -63,8 +64,8 @@ class _Forward:
         threads = max(1, min(job.threads, int(n_cells / THREAD_CELLS[band])))
         n_calls = min(n_scene, threads * math.ceil(n_cells / CALL_CELLS[band] / threads))
         self.spans = list(pairwise(n_scene * k // n_calls for k in range(n_calls + 1)))
-        self.messages[0] = self.clique(0)
         with thread_map(threads) as each:
+            self.clique(0, self.messages[0], each)
             for k in range(band, len(self.nodes)):
                 (self.chain_step if band == 1 else self.tree_step)(k, each)
 
@@ -73,17 +74,21 @@ class _Forward:
         fill_table(self.arrays.costs, self.nodes[i], self.nodes[j], self.row, out)
         return out
 
-    def clique(self, k: int) -> Floats:
+    def clique(self, k: int, out: Floats, each: Map = serial_map) -> Floats:
         """All terms among nodes k to k + band - 1, laid out as a message."""
         n_scene, unary = self.arrays.n_scene, self.unary[k:]
         if self.job.band == 1:
-            return np.array(unary[0], ndmin=3)
-        first = self.table(k, k + 1) + unary[1] + unary[0, :n_scene, None]
-        if self.job.band == 2:
-            return np.array(first, ndmin=3, copy=None)
-        total: Floats = (self.table(k + 1, k + 2) + unary[2])[:, None] + self.table(k, k + 2, 1)
-        total += first.T[:n_scene, :, None]
-        return total
+            out[0, 0] = unary[0]
+        elif self.job.band == 2:
+            out[0] = self.table(k, k + 1) + unary[1] + unary[0, :n_scene, None]
+        else:
+            # A step that eliminates a node with one label and no cost.
+            first = self.table(k, k + 1) + unary[1] + unary[0, :n_scene, None]
+            self.table(k + 1, k + 2, 0)
+            self.table(k, k + 2, 1)
+            self.tables[2, 0] = 0.0
+            each(partial(self.product, first[:, None], unary[2], out), self.spans)
+        return out
 
     def chain_step(self, k: int, each: Map) -> None:
         message, nodes = self.messages[k - 1, 0, 0], (self.nodes[k - 1], self.nodes[k])
@@ -102,15 +107,14 @@ class _Forward:
         for back in range(band):
             self.table(k - back - 1, k, back)
         message, out = self.messages[k - band], self.messages[k - band + 1]
+        each(partial(self.product, message, self.unary[k], out), self.spans)
 
-        def part(span: tuple[int, int]) -> None:
-            self.job.check_time()
-            if band == 2:
-                trigram_step(message[0], self.tables, self.unary[k], out[0], *span)
-            else:
-                tetragram_step(message, self.tables, self.unary[k], out, *span)
-
-        each(part, self.spans)
+    def product(self, message: Floats, unary: Floats, out: Floats, span: tuple[int, int]) -> None:
+        self.job.check_time()
+        if self.job.band == 2:
+            trigram_step(message[0], self.tables, unary, out[0], *span)
+        else:
+            tetragram_step(message, self.tables, unary, out, *span)
 
     def in_node_order(self, message: Floats) -> Floats:
         """A view with one axis for each of the message's nodes, oldest first, and no padding."""
@@ -135,8 +139,9 @@ def min_marginals(job: Job) -> Floats:
     forward, band = _Forward(job), job.band
     backward = _Forward(job._replace(order=job.order[::-1].copy()))
     lowest, last = np.empty((len(job.order), job.problem.n_scene)), len(forward.messages) - 1
+    scratch = np.empty_like(forward.messages[0])
     for k in {*range(0, last, band), last}:
-        shared = forward.in_node_order(forward.clique(k))
+        shared = forward.in_node_order(forward.clique(k, scratch))
         total = forward.in_node_order(forward.messages[k])
         total -= np.where(np.isinf(shared), 0, shared)
         total += backward.in_node_order(backward.messages[last - k]).T

@@ -23,6 +23,8 @@ def choose_order(problem: Problem, method: str, order: object, rng: Any) -> Ints
 
 def default_order(problem: Problem, method: str) -> Ints:
     pairs, count = problem.pairs, problem.n_template
+    if method == "prl":
+        return np.arange(count)
     if pairs.positions is not None:
         order = np.empty(count, np.int64)
         farthest_first(pairs.positions, np.empty(count), order)

@@ -26,7 +26,7 @@ def _answer(labels: Ints, energy: float) -> Answer:
 
 def band_memory(n_template: int, n_scene: int, band: int) -> float:
     n_cliques = n_template - band + 1 if band > 1 else 0
-    return 8.0 * (n_cliques * n_scene ** (band + 1) + TABLES_IN_USE * n_scene**2)
+    return 8.0 * (n_cliques * math.pow(n_scene, band + 1) + TABLES_IN_USE * n_scene**2)
 
 
 def solve_band(job: Job) -> Answer:

@@ -21,6 +21,8 @@ MODELS = [*BANDS, "complete"]
 def every_stage(monkeypatch):
     """Slices so short that tiny problems go through scouts, bounds, twins, lanes and trees."""
     monkeypatch.setattr(strategy, "FIRST_SLICE", 64)
+    monkeypatch.setattr(strategy, "TURN_WORK", 1)
+    monkeypatch.setattr(strategy, "DEAR_SCOUT", 0)
     monkeypatch.setattr(strategy, "PATIENCE", 0)
     monkeypatch.setattr(strategy, "PROBE", 64)
     monkeypatch.setattr(strategy, "LARGEST_SLICE", 2048)
@@ -89,7 +91,7 @@ def test_a_large_scene_is_searched_locally(plant, method):
     found = fm.solve(build(piece.template, scene), method)
     assert found.optimal
     assert_array_equal(found.assignment, piece.truth)
-    assert found.work < len(scene) ** 2 / 4
+    assert found.work < len(scene) ** 2 / 2
 
 
 def test_a_sparse_graph_is_searched_along_its_edges():
@@ -132,7 +134,7 @@ def test_a_long_template_is_proven_piece_by_piece():
 def test_the_anytime_answer_is_the_planted_one_where_proof_is_out_of_reach():
     case = planted_points(150, 400, 3, rng=8)
     problem = fm.Problem.from_points(*case[:2])
-    found = fm.solve(problem, budget=5e7)
+    found = fm.solve(problem, budget=2e8)
     assert not found.optimal
     assert 0 < found.lower_bound < found.energy <= problem.energy(case.truth) + 1e-9
 

@@ -14,7 +14,8 @@ from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic
 
 _FEATURES = numba.config.CPU_FEATURES
-_WIDE = "+avx512f" in (get_host_cpu_features() if _FEATURES is None else _FEATURES)
+_FEATURES = get_host_cpu_features() if _FEATURES is None else _FEATURES
+_WIDE, _FUSED = "+avx512f" in _FEATURES, "+fma" in _FEATURES
 
 # A tile's sums and one row of operands must fit the registers: 32 with AVX-512, else 16.
 LANES = 8 if _WIDE else 4
@@ -27,6 +28,21 @@ _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 def _splat(builder: Any, value: Any) -> Any:
     single = builder.insert_element(_VECTOR(ir.Undefined), value, ir.IntType(32)(0))
     return builder.shuffle_vector(single, single, ir.VectorType(ir.IntType(32), LANES)(None))
+
+
+def adder(builder: Any, count: Any) -> Any:
+    """A function that adds two vectors; `count` is any integer above 0 that LLVM cannot know.
+
+    x * 1 + y is exactly x + y, and on AMD's cores it runs on the multipliers, which leaves the
+    adders free for the minima. The 1 is count / count, since a constant would be folded away.
+    """
+    if not _FUSED:
+        return builder.fadd
+    count = builder.sitofp(count, ir.DoubleType())
+    one = _splat(builder, builder.fdiv(count, count))
+    kind = ir.FunctionType(_VECTOR, [_VECTOR] * 3)
+    fused = cgutils.get_or_insert_function(builder.module, kind, f"llvm.fma.v{LANES}f64")
+    return lambda x, y: builder.call(fused, [x, one, y])
 
 
 def _tile(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -51,12 +67,13 @@ def _tile(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     n_eliminated = builder.extract_value(
         context.make_array(signature.args[message])(context, builder, arguments[message]).shape, 0
     )
+    add = adder(builder, n_eliminated)
     with cgutils.for_range(builder, n_eliminated) as loop:
         right = [builder.load(vector(far, loop.index, d), align=8) for d in columns]
         for c, slots in zip(rows, best, strict=True):
             left = _splat(builder, builder.load(cell(message, loop.index, c)))
             for operand, slot in zip(right, slots, strict=True):
-                new, old = builder.fadd(left, operand), builder.load(slot)
+                new, old = add(left, operand), builder.load(slot)
                 builder.store(builder.select(builder.fcmp_ordered("<", old, new), old, new), slot)
 
     for c, slots in zip(rows, best, strict=True):

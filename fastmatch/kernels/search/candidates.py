@@ -15,10 +15,21 @@ LIST_WORK = 10
 
 
 @inline
+def _push(lane: Lane, top: int, label: int, cost: float, room: float) -> int:
+    """Written in any case and kept only if it fits, which spares an unpredictable branch."""
+    lane.labels[np.uint64(top)], lane.costs[np.uint64(top)] = label, cost
+    return top + (cost < room)
+
+
+@inline
 def _list_from_anchor(
     costs: Costs, plan: Plan, lane: Lane, depth: int, j: int, room: float, top: int
-) -> int:
-    """Write at `top` the labels of level j whose unary and edge to `depth` fit; -> their end."""
+) -> tuple[int, float]:
+    """Write at `top` the labels of level j whose unary and edge to `depth` fit in `room`.
+
+    Returns where they end, and their lowest cost.
+    """
+    lowest = np.inf
     node, a, row = plan.steps[j].node, lane.levels[depth].label, lane.row
     count = costs.survey(costs.edge(plan.steps[depth].node, node), a, room, row)
     lane.cursor[0].work += count // ROW_SPEED + LIST_WORK
@@ -30,25 +41,24 @@ def _list_from_anchor(
             n = np.uint64(start + lowest_bit(bits))
             bits &= bits - 1
             b = row.labels[n]
-            cost = row.costs[n] + node_cost(plan.unary, node, b)
-            lane.labels[np.uint64(top)], lane.costs[np.uint64(top)] = b, cost
-            top += (cost < room) & (b != a)
-    return top
+            cost = np.inf if b == a else row.costs[n] + node_cost(plan.unary, node, b)
+            top, lowest = _push(lane, top, b, cost, room), cost if cost < lowest else lowest
+    return top, lowest
 
 
 @inline
 def _add_edge(
     costs: Costs, lane: Lane, nodes: tuple[int, int], a: int, room: float, span: tuple[int, ...]
-) -> int:
+) -> tuple[int, float]:
     """Add an edge from label a to the list at span[0]:span[1], and write what fits at span[2]."""
     edge, (start, stop, top) = costs.edge(nodes[0], nodes[1]), span
     lane.cursor[0].work += stop - start + LIST_WORK
+    lowest = np.inf
     for n in range(np.uint64(start), np.uint64(stop)):
         b = lane.labels[n]
-        cost = lane.costs[n] + costs.cost(edge, a, b)
-        lane.labels[np.uint64(top)], lane.costs[np.uint64(top)] = b, cost
-        top += (cost < room) & (b != a)
-    return top
+        cost = np.inf if b == a else lane.costs[n] + costs.cost(edge, a, b)
+        top, lowest = _push(lane, top, b, cost, room), cost if cost < lowest else lowest
+    return top, lowest
 
 
 @inline
@@ -75,20 +85,20 @@ def look_ahead(costs: Costs, plan: Plan, lane: Lane, depth: int, best: float, to
         room = min(best - bound, best * steps[j].share - level.energy)
         if not room > 0:
             return -1
+        lowest = 0.0
         if is_new:
-            stop = _list_from_anchor(costs, plan, lane, depth, j, room, top)
+            stop, lowest = _list_from_anchor(costs, plan, lane, depth, j, room, top)
             lane.cursor[0].work += stop - start
         for p in range(max(0, j - plan.band), depth) if is_new else range(depth, depth + 1):
             if stop == start:
                 break
             nodes = steps[p].node, steps[j].node
-            stop = _add_edge(costs, lane, nodes, lane.levels[p].label, room, (start, stop, top))
+            span = start, stop, top
+            stop, lowest = _add_edge(costs, lane, nodes, lane.levels[p].label, room, span)
             start = top
         if stop == start:
             return -1
-        new, lowest = lane.lists[depth, j - depth - 1], np.inf
-        for n in range(np.uint64(top), np.uint64(stop)):
-            lowest = lane.costs[n] if lane.costs[n] < lowest else lowest
+        new = lane.lists[depth, j - depth - 1]
         new.start, new.stop, new.lowest = top, stop, lowest
         bound, top = bound + lowest, stop
     level.bound = bound

@@ -7,11 +7,11 @@ from fastmatch.kernels.costs.queries import node_cost
 from fastmatch.kernels.jit import inline, kernel
 from fastmatch.kernels.search.candidates import LIST_WORK, look_ahead
 from fastmatch.kernels.search.state import (
-    ANY_STRAYS,
     FINISHED,
     IMPROVED,
     OUT_OF_ROOM,
     PAUSED,
+    UNLIMITED,
     Lane,
     Plan,
 )
@@ -21,7 +21,7 @@ TIE = 1 - 2e-14
 N_RANKED = 8
 """The cheapest candidates are taken in order; the others as they come."""
 LEAP = 0.5
-"""A fall of the best energy to this part of it is worth telling the caller at once."""
+"""A scout that brings the best energy down to this part of it stops, to let the proof try."""
 
 
 @inline
@@ -89,11 +89,13 @@ def explore(costs: Costs, plan: Plan, lane: Lane, best: float, quota: int) -> in
             parent, choices = levels[depth - 1], lane.lists[depth - 1, 0]
             n, top = choices.start + level.tried, parent.top
             level.strays = parent.strays + (level.tried if depth > 1 else 0)
-            if n == choices.stop or level.strays > plan.max_strays or parent.bound >= limit:
+            allowed = plan.max_strays - parent.strays + 1 if depth > 1 else plan.max_seconds
+            if n == choices.stop or level.tried >= allowed or parent.bound >= limit:
                 cursor.depth -= 1
                 continue
-            if level.tried < N_RANKED or (depth > 1 and plan.max_strays < ANY_STRAYS):
+            if level.tried < N_RANKED or choices.stop - choices.start > allowed:
                 _bring_forward_cheapest(lane, n, choices.stop)
+                cursor.work += (choices.stop - n) // 4
             label, energy = np.int64(lane.labels[n]), parent.energy + lane.costs[n]
             bound = parent.bound + (lane.costs[n] - choices.lowest)
             level.tried += 1
@@ -106,7 +108,7 @@ def explore(costs: Costs, plan: Plan, lane: Lane, best: float, quota: int) -> in
             for k in range(depth + 1):
                 lane.best[k] = levels[k].label
             cursor.best = energy
-            if energy < LEAP * best:
+            if energy < LEAP * best and plan.max_strays < UNLIMITED:
                 return IMPROVED
         elif not _was_reached(plan, lane, depth):
             level.top = look_ahead(costs, plan, lane, depth, limit, top)

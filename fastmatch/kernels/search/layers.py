@@ -1,4 +1,4 @@
-"""A band's states, extended one level at a time, so that each is reached by its cheapest way only."""
+"""A band's states, extended a level at a time, so that each is reached by its cheapest way only."""
 
 from typing import Any, NamedTuple
 

@@ -41,15 +41,16 @@ CURSOR = np.dtype(
     ]
 )
 FINISHED, PAUSED, IMPROVED, OUT_OF_ROOM = range(4)
-ANY_STRAYS = 2**62
+UNLIMITED = 2**62
 
 
 class Plan(NamedTuple):
-    """One pass over the roots. With all shares 1 and ANY_STRAYS, it misses nothing."""
+    """One pass over the roots. With all shares 1 and no limit on choices, it misses nothing."""
 
     steps: NDArray[Any]  # (T,) STEP
     band: int
-    max_strays: int
+    max_seconds: int  # how many labels of the second level to try with each root
+    max_strays: int  # the largest sum of the ranks of the choices after that
     unary: Floats  # (T, S), or empty
     roots: Ints  # the labels of the first level, in the order to try them
     scene_twins: Ints  # (S,): the previous node that is interchangeable with each, or -1; or empty

@@ -50,6 +50,8 @@ class AttributePairs(Pairs):
         self.template, self.scene = (
             np.einsum("lk,akb->alb", whitening, side, order="C") for side in sides
         )
+        # Nodes that relate alike to a few others count as close together.
+        self.positions = self.template[:, :, :16].reshape(len(template), -1).copy()
 
     def cost(self, i: int, j: int, a: Ints, b: Ints) -> Floats:
         return squared_distance(self.scene.transpose(1, 0, 2)[:, a, b], self.template[i, :, j])

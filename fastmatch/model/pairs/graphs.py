@@ -34,11 +34,16 @@ class GraphPairs(Pairs):
 
     kind = "graph"
     links: Ints
+    template: _Arcs
+    scene: _Arcs
+    n_directions: int
+    missing_cost: float
+    extra_cost: float
 
     def __init__(
         self, template: Graph, scene: Graph, covariance: object, missing_cost: float, induced: bool
     ) -> None:
-        if not (isinstance(missing_cost, Real) and missing_cost > 0):
+        if not (isinstance(missing_cost, float | Real) and missing_cost > 0):
             raise ValueError(f"missing_cost is {missing_cost!r}; expected a number above 0.")
         self.n_template, self.n_scene = len(template.names), len(scene.names)
         self.n_directions = 2 if scene.directed else 1

@@ -70,10 +70,10 @@ class Beam:
             windows, energies = windows[order], states["energy"][order]
             history.append((states["parent"][order], states["label"][order]))
             yield SORT_WORK * len(states) + LEVEL_WORK
-        state, labels = energies.argmin(), []
-        for parents, own in reversed(history):
-            state, labels = parents[state], [own[state], *labels]
-        self.best.offer(float(energies.min()), np.array([state, *labels], np.int64))
+        labels = np.full(len(nodes), energies.argmin())
+        for k, (parents, own) in reversed(list(enumerate(history))):
+            labels[k : k + 2] = parents[labels[k + 1]], own[labels[k + 1]]
+        self.best.offer(float(energies.min()), labels)
 
     def _grow(self, layer: Layer, growth: Growth, rest: float) -> Iterator[int]:
         growth.progress[0], cutoff = (0, 0, 0), np.inf

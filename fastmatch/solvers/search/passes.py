@@ -7,13 +7,13 @@ import numpy as np
 
 from fastmatch.kernels.search.explore import explore
 from fastmatch.kernels.search.state import (
-    ANY_STRAYS,
     CURSOR,
     FINISHED,
     LEVEL,
     LIST,
     OUT_OF_ROOM,
     SEEN,
+    UNLIMITED,
     Lane,
     Plan,
 )
@@ -50,7 +50,7 @@ class _Walk:
     def __init__(self, arrays: Compiled, plan: Plan, width: int, root: int, stride: int) -> None:
         count = len(plan.steps)
         room = min(count * width, 8) * (arrays.n_scene + 64) + 64 * count
-        merges = plan.band < count - 1 and plan.max_strays == ANY_STRAYS
+        merges = plan.band < count - 1 and plan.max_strays == UNLIMITED
         cursor = np.array([(0, root, stride, 0, 0, 0.0)], CURSOR)
         self.lane = Lane(
             cursor,

@@ -5,8 +5,9 @@ from itertools import chain
 import numpy as np
 
 from fastmatch.kernels.costs.queries import total_energy
+from fastmatch.kernels.costs.tables import Tables
 from fastmatch.kernels.search.improve import Draft, improve
-from fastmatch.kernels.search.state import ANY_STRAYS, Plan
+from fastmatch.kernels.search.state import UNLIMITED, Plan
 from fastmatch.model.inputs import Ints
 from fastmatch.solvers.costs import NO_UNARY, compiled
 from fastmatch.solvers.job import Answer, Job
@@ -15,7 +16,7 @@ from fastmatch.solvers.search.space import previous_twins, search_space, twin_cl
 from fastmatch.solvers.search.steps import links_by_level, make_steps
 
 SCOUT_SPAN = 3
-PROOF_SPAN = 64
+PROOF_SPAN = 256
 """How many levels ahead a scout and an exact pass list candidates."""
 SWEEP_CELLS = 2**20
 SAFE = 1 - 1e-12
@@ -35,14 +36,14 @@ class Search:
         self.roots = unary[job.order[0]].argsort(kind="stable") if len(unary) else self.all_nodes
         self.proof = self.new_pass()
 
-    def new_pass(self, pace: float | None = None, strays: int = ANY_STRAYS) -> Pass:
+    def new_pass(self, pace: float | None = None, strays: int = UNLIMITED) -> Pass:
         """An exact pass; or a scout, which keeps to a `pace` and takes few but the best choices."""
         plan, width = self._plan(0, pace, strays)
         return Pass(self.arrays, plan, width, self.best)
 
     def new_tail_pass(self, first: int) -> Pass:
         """An exact pass over the levels from `first` on, for their edges alone."""
-        plan, width = self._plan(first, None, ANY_STRAYS)
+        plan, width = self._plan(first, None, UNLIMITED)
         plan.steps["rest"] = self.proof.plan.steps["rest"][first:]
         best = Best()
         if self.best.labels is not None:
@@ -68,7 +69,8 @@ class Search:
         if len(self.template_classes) and pace is None:
             steps["twin"] = previous_twins(self.template_classes[order])
         twins = self.scene_twins if pace is None else NO_TWINS
-        return Plan(steps, band, strays, unary, roots, twins), width
+        seconds = UNLIMITED if pace is None else 8 << 2 * min(strays, 16)
+        return Plan(steps, band, seconds, strays, unary, roots, twins), width
 
     def find_twins(self) -> None:
         """Have every exact pass from now on skip arrangements of interchangeable nodes."""
@@ -109,12 +111,21 @@ class Search:
         self.work += draft.work.item()
         self.best.offer(arrays.energy(order, band, labels), labels)
 
+    def _floor(self) -> float:
+        """What the search's costs lack of the problem's, in every assignment."""
+        costs, order, pairs = self.arrays.costs, self.job.order, self.job.problem.pairs
+        floors = self.space.unary_floors
+        if isinstance(costs, Tables):
+            steps = np.diff(order.argsort()[pairs.links], axis=1).ravel()
+            floors = np.r_[floors, costs.floors[abs(steps) <= self.job.band]]
+        return float(floors.sum() - (1 - SAFE) * abs(floors).sum())
+
     def answer(self) -> Answer:
         labels = self.best.labels
+        bound = -np.inf if self.proven else self.lower_bound + self._floor()
         if labels is None:
-            return Answer(None, np.inf, self.proven, -np.inf, self.work)
+            return Answer(None, np.inf, self.proven, bound, self.work)
         if self.space.scene_order is not None:
             labels = self.space.scene_order[labels]
         energy = compiled(self.job.problem).energy(self.job.order, self.job.band, labels)
-        gap = (self.best.energy - self.lower_bound) / SAFE
-        return Answer(labels, energy, self.proven, energy - gap, self.work)
+        return Answer(labels, energy, self.proven, bound, self.work)

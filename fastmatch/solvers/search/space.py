@@ -16,10 +16,12 @@ from fastmatch.solvers.costs import Compiled, compiled
 TREE_FROM = 1500
 """In a smaller scene, scanning every node is as quick as walking a tree."""
 LEAF_SIZE = 48
+NO_FLOORS = np.empty(0)
 
 
 class Space(NamedTuple):
     arrays: Compiled  # its costs are the problem's, less each table's and each unary row's floor
+    unary_floors: Floats
     scene_order: Ints | None  # the scene node that each label stands for; None: itself
 
 
@@ -37,8 +39,8 @@ def _floors(minima: Floats) -> Floats:
 
 def _build(arrays: Compiled) -> Space:
     costs, unary, scene_order = arrays.costs, arrays.unary, None
-    if len(unary):
-        unary = unary - _floors(unary.min(axis=1))[:, None]
+    floors = _floors(unary.min(axis=1)) if len(unary) else NO_FLOORS
+    unary = unary - floors[:, None] if len(unary) else unary
     if isinstance(costs, Tables):
         # Without the diagonal, which no assignment uses: as rows of S + 1, it is the last column.
         count, n = len(costs.tables), arrays.n_scene
@@ -51,7 +53,7 @@ def _build(arrays: Compiled) -> Space:
         costs = costs._replace(scene=costs.scene.take(scene_order, axis=1), tree=tree)
         fit_boxes(tree, costs.scene[:dims])
         unary = unary.take(scene_order, axis=1) if len(unary) else unary
-    return Space(Compiled(costs, unary, arrays.n_scene, arrays.n_attributes), scene_order)
+    return Space(Compiled(costs, unary, arrays.n_scene, arrays.n_attributes), floors, scene_order)
 
 
 def _cells(positions: Floats) -> tuple[Ints, Ints]:

@@ -20,8 +20,8 @@ PROBE = 16
 """While the proof looks dear, it gets one part in this many of the work, to see if it still is."""
 PATIENCE = 3
 """The proof takes over when it should need less than this many times what preparing it costs."""
-QUICK_SCOUTS = ((0.1, 1), (1.0, 2))
-"""(pace, strays) of the passes that run before any bound is sought."""
+DEAR_SCOUT = 2**23
+"""Below this much work, a scout is not worth narrowing."""
 MAX_BEAM_STATES = 2**24
 
 Turn: TypeAlias = tuple[Pass | Beam, int]
@@ -93,12 +93,25 @@ def _preparations(search: Search) -> Iterator[Pass | Beam]:
         embedding = search.new_pass()
         embedding.ceiling = search.arrays.costs.missing_cost
         yield from _slices(embedding)
-    for pace, strays in QUICK_SCOUTS:
-        yield from _slices(search.new_pass(pace, strays))
+    yield from _first_scouts(search)
+    yield from _slices(search.new_pass(pace=1.0, strays=2))
     bounds = _bounds(search)
     for wider in _wider(search):
         yield wider
         yield from islice(bounds, 2 if search.is_complete else 1)
+
+
+def _first_scouts(search: Search, ceiling: float = np.inf) -> Iterator[Pass]:
+    """A narrow scout; and if it takes many looks at each pair, first one that hopes for more."""
+    scout, may_narrow = search.new_pass(pace=0.1, strays=1), True
+    scout.ceiling = ceiling
+    dear = DEAR_SCOUT + 4 * search.arrays.n_scene**2
+    for _ in _slices(scout):
+        energy = min(ceiling, search.best.energy)
+        if may_narrow and scout.work_left > dear and 0 < energy < np.inf and search.work > SPLIT_AT:
+            may_narrow = False
+            yield from _first_scouts(search, energy / 16)
+        yield scout
 
 
 def _wider(search: Search) -> Iterator[Pass | Beam]:

@@ -1,0 +1,88 @@
+"""Imports run one way, and kernels are cached safely."""
+
+import ast
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import fastmatch
+
+PACKAGE = Path(fastmatch.__file__).parent
+BASE = {"model", "extras", "generators"}
+FRONT = {"cli", "plot", "sweep", "dropin"}
+MAY_IMPORT = {
+    "model": {"extras"},
+    "extras": set(),
+    "generators": BASE,
+    "reference": set(),
+    "kernels": {"model"},
+    "solvers": {"model", "kernels", "reference"},
+    "dispatch": {"model", "solvers"},
+    "matching": {"model", "kernels"},
+    **dict.fromkeys([*FRONT, "__main__"], BASE | FRONT),
+}
+
+
+def imports(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+@pytest.mark.parametrize("layer", MAY_IMPORT)
+def test_imports_run_downwards(layer):
+    files = [*PACKAGE.glob(f"{layer}.py"), *PACKAGE.glob(f"{layer}/**/*.py")]
+    assert files
+    public = {*fastmatch.__all__, "__version__"} if layer in FRONT else set()
+    for file in files:
+        for name in set(imports(file)) - {"fastmatch.kernels.jit.on_compile"}:
+            top, second, *_ = [*name.split("."), layer]
+            assert top not in {"numba", "llvmlite"} or layer == "kernels", (file, name)
+            assert top != "fastmatch" or second in {layer, *MAY_IMPORT[layer], *public}, (
+                file,
+                name,
+            )
+
+
+def test_every_layer_has_a_rule():
+    found = {path.stem for path in PACKAGE.iterdir()} - {"__init__", "__pycache__", "py"}
+    assert found == set(MAY_IMPORT)
+
+
+def run_kernel(folder, **environment):
+    script = (
+        "from fastmatch.kernels.jit import on_compile\nfrom caller import outer\n"
+        "with on_compile(lambda: print('compiled')):\n    print(outer())"
+    )
+    variables = {**os.environ, "NUMBA_CACHE_DIR": str(folder / "cache"), **environment}
+    command = [sys.executable, "-B", "-c", script]
+    return subprocess.check_output(command, cwd=folder, env=variables, text=True).split()
+
+
+def write_kernels(folder, value):
+    header = "from fastmatch.kernels.jit import inner, kernel\n"
+    (folder / "callee.py").write_text(f"{header}@inner\ndef value():\n    return {value}\n")
+    caller = f"{header}from callee import value\n@kernel\ndef outer():\n    return value()\n"
+    (folder / "caller.py").write_text(caller)
+
+
+def test_the_cache_notices_an_edit_to_a_callee_in_another_file(tmp_path):
+    write_kernels(tmp_path, 1)
+    assert run_kernel(tmp_path) == ["compiled", "1"]
+    assert run_kernel(tmp_path) == ["1"]
+    write_kernels(tmp_path, 2)
+    assert run_kernel(tmp_path) == ["compiled", "2"]
+    assert len(list(tmp_path.rglob("*.nbc"))) == 1
+
+
+def test_kernels_run_where_no_cache_can_be_written(tmp_path):
+    write_kernels(tmp_path, 1)
+    for name in ("cache", "__pycache__"):
+        (tmp_path / name).touch()  # a file in the folder's place stops even root
+    blocked = str(tmp_path / "cache")
+    assert run_kernel(tmp_path, XDG_CACHE_HOME=blocked, HOME=blocked) == ["compiled", "1"]
