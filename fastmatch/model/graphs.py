@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from decimal import Decimal
-from itertools import chain, repeat
+from itertools import chain, count, repeat
 from numbers import Real
 from operator import itemgetter, methodcaller
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
@@ -112,10 +113,7 @@ def _read(
     if graph.is_multigraph():
         rows = [_single_edges(name, *pair) for pair in zip(names, rows, strict=True)]
     sources = np.arange(len(names)).repeat(np.fromiter(map(len, rows), np.int64, len(rows)))
-    row_of = dict(zip(names, range(len(names)), strict=True))
-    targets = np.fromiter(
-        map(row_of.__getitem__, chain.from_iterable(rows)), np.int64, len(sources)
-    )
+    targets = np.fromiter(_rows_of(chain.from_iterable(rows), names), np.int64, len(sources))
 
     def edge(row: int) -> str:
         return f"{name} edge {(names[sources[row]], names[targets[row]])!r}"
@@ -129,6 +127,13 @@ def _read(
         starts, keys, node_labels, edge_labels[arcs], node_values, edge_values.take(arcs, axis=0)
     )
     return Graph(names, graph.is_directed(), adjacency, node_schema, edge_schema)
+
+
+def _rows_of(nodes: Iterable[Any], names: list[Hashable]) -> Iterable[Any]:
+    rows = range(len(names))
+    if names == list(rows):
+        return nodes
+    return map(dict(zip(names, rows, strict=True)).__getitem__, nodes)
 
 
 def _single_edges(name: str, node: Hashable, row: Mapping[Any, Any]) -> dict[Any, Any]:
@@ -169,10 +174,11 @@ def _encode(
         labels = _joint_labels([columns[attribute] for attribute in schema.labels])
         if schema is wanted:
             _check_labels(table, schema, columns)
+            codes = np.fromiter(map(schema.codes.get, labels, repeat(len(schema.codes))), np.int64)
         else:
-            distinct = dict.fromkeys(labels)
-            schema.codes.update(zip(distinct, range(len(distinct)), strict=True))
-        codes = np.fromiter(map(schema.codes.get, labels, repeat(len(schema.codes))), np.int64)
+            numbering: dict[Hashable, int] = defaultdict(count().__next__)
+            codes = np.fromiter(map(numbering.__getitem__, labels), np.int64, n_rows)
+            schema.codes.update(numbering)
     blocks = [_numbers(table, key, columns[key], width) for key, width in schema.numbers.items()]
     return schema, codes, np.hstack(blocks) if blocks else np.empty((n_rows, 0))
 

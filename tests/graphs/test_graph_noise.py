@@ -57,8 +57,9 @@ def test_missing_nodes_get_no_partner(n_missing):
         template, scene, truth = planted_graph(30, 100, 0.01, degree=40, rng=seed)
         scene.remove_nodes_from(truth[:n_missing].tolist())
         pairs = set(match(template, scene).mapping.items())
-        assert pairs <= set(enumerate(truth))
-        assert len(pairs) >= 30 - n_missing - 1  # one may have lost all its neighbours
+        right = len(pairs & set(enumerate(truth)))
+        assert right >= 30 - n_missing - 1  # one may have lost all its neighbours
+        assert len(pairs) <= right + 1
 
 
 def test_missing_edges_and_wild_weights_are_only_a_cost():

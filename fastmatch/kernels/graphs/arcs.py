@@ -2,6 +2,9 @@
 
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from fastmatch.kernels.jit import inline
 from fastmatch.model.graphs import Adjacency
 from fastmatch.model.inputs import Floats, Ints
@@ -14,6 +17,7 @@ class Pair(NamedTuple):
     scene: Adjacency
     directed: bool
     induced: bool
+    table: NDArray[np.int32]  # each scene arc by node and key, or -1; empty in a sparse scene
 
 
 @inline
@@ -32,3 +36,11 @@ def find_arc(starts: Ints, keys: Ints, node: int, key: int) -> int:
     """The arc of `node` that has this key, or -1."""
     arc = bisect(keys, starts[node], starts[node + 1], key)
     return arc if arc < starts[node + 1] and keys[arc] == key else -1
+
+
+@inline
+def scene_arc(pair: Pair, node: int, key: int) -> int:
+    """As `find_arc`, in the scene."""
+    if len(pair.table):
+        return np.int64(pair.table[np.uint64(node), np.uint64(key)])
+    return find_arc(pair.scene.starts, pair.scene.keys, node, key)

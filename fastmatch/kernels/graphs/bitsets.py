@@ -11,7 +11,7 @@ from numba import types
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from fastmatch.kernels.graphs.arcs import Pair, find_arc
+from fastmatch.kernels.graphs.arcs import Pair, find_arc, scene_arc
 from fastmatch.kernels.graphs.exact import DEPTH, N_FOUND, WORK, equal_rows, same_edge
 from fastmatch.kernels.graphs.profile import Domains, covers
 from fastmatch.kernels.jit import inline, kernel
@@ -97,7 +97,7 @@ def _fill_sets(pair: Pair, domains: Domains, search: Sets) -> None:
     for node in range(len(search.order)):
         looped = search.relations[node, node] != 0
         for candidate in domains.pool[domains.spans[node, 0] : domains.spans[node, 1]]:
-            has_loop = find_arc(scene.starts, scene.keys, candidate, 2 * candidate) >= 0
+            has_loop = scene_arc(pair, candidate, 2 * candidate) >= 0
             if (
                 covers(domains, node, candidate)
                 and equal_rows(template.node_values, node, scene.node_values, candidate)
@@ -128,9 +128,7 @@ def _same_attributes(pair: Pair, search: Sets, depth: int) -> bool:
             if search.relations[node, other] & OUT << incoming:
                 arc = find_arc(template.starts, template.keys, node, 2 * other + incoming)
                 key = 2 * search.partner[other] + incoming
-                if not same_edge(
-                    pair, arc, find_arc(scene.starts, scene.keys, search.partner[node], key)
-                ):
+                if not same_edge(pair, arc, scene_arc(pair, search.partner[node], key)):
                     return False
     return True
 

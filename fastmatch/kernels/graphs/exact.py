@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmatch.kernels.graphs.arcs import Pair, find_arc
+from fastmatch.kernels.graphs.arcs import Pair, find_arc, scene_arc
 from fastmatch.kernels.graphs.profile import Domains, covers
 from fastmatch.kernels.jit import inline, kernel
 from fastmatch.model.inputs import Floats, Ints
@@ -142,7 +142,7 @@ def _conflict(pair: Pair, stack: Stack, depth: int) -> tuple[int, int]:
         other = template.keys[arc] >> 1
         if stack.rank[other] <= depth and arc != stack.frames[depth, ANCHOR]:
             key = 2 * stack.partner[other] + (template.keys[arc] & 1)
-            image = find_arc(scene.starts, scene.keys, candidate, key)
+            image = scene_arc(pair, candidate, key)
             checks += 2
             if image < 0 or not same_edge(pair, arc, image):
                 return stack.rank[other], checks

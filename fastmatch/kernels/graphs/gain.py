@@ -7,7 +7,7 @@ edges there. Its labels and values, and its other edges to placed nodes, then sp
 import math
 from typing import NamedTuple
 
-from fastmatch.kernels.graphs.arcs import Pair, find_arc
+from fastmatch.kernels.graphs.arcs import Pair, find_arc, scene_arc
 from fastmatch.kernels.jit import inline
 from fastmatch.model.inputs import Floats, Ints
 
@@ -121,9 +121,9 @@ def image_of(pair: Pair, placed: Placed, node: int, arc: int, candidate: int) ->
     """The scene arc that would match a link, or -1. It is sought in the row that stays in cache."""
     key = pair.template.keys[arc]
     if key >> 1 == node:
-        return find_arc(pair.scene.starts, pair.scene.keys, candidate, 2 * candidate)
+        return scene_arc(pair, candidate, 2 * candidate)
     wanted = 2 * candidate + ((key & 1) ^ pair.directed)
-    return find_arc(pair.scene.starts, pair.scene.keys, placed.partner[key >> 1], wanted)
+    return scene_arc(pair, placed.partner[key >> 1], wanted)
 
 
 @inline

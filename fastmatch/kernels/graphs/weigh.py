@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from fastmatch.kernels.graphs.arcs import Pair, find_arc
+from fastmatch.kernels.graphs.arcs import Pair, scene_arc
 from fastmatch.kernels.graphs.gain import (
     Placed,
     Prospect,
@@ -63,7 +63,7 @@ def weigh(
                 other = template.keys[arc] >> 1
                 if assignment[other] >= 0 and pieces[other] < 0:
                     key = 2 * assignment[other] + (template.keys[arc] & 1)
-                    if find_arc(pair.scene.starts, pair.scene.keys, assignment[node], key) >= 0:
+                    if scene_arc(pair, assignment[node], key) >= 0:
                         queue[tail], pieces[other] = other, pieces[node]
                         tail += 1
     for node in queue[:tail]:

@@ -40,6 +40,7 @@ def match_graphs(
     edge_attrs: Attributes = None,
     noise: Noise = None,
     induced: bool = False,
+    exact: bool = False,
     known: Known | None = None,
     all_occurrences: bool = False,
     time_limit: float | None = None,
@@ -65,6 +66,8 @@ def match_graphs(
     induced : bool
         Whether a scene edge between matched nodes counts against the match when the template
         lacks it. A template edge that the scene lacks always does.
+    exact : bool
+        Accept only an exact embedding, as in a substructure search.
     known : dict or sequence of pairs, optional
         Template nodes and the scene nodes that they must match, by name.
     all_occurrences : bool
@@ -108,24 +111,24 @@ def match_graphs(
         queries.append(Query(scene_graph.adjacency, index, bool(induced), inverse, deadline))
         placements = [
             one._replace(assignment=_inverse(one.assignment, n_template))
-            for one in _placements(queries[-1], given, all_occurrences)
+            for one in _placements(queries[-1], given, exact, all_occurrences)
         ]
     if n_template <= 3 * n_scene and not any(one.convincing for one in placements):
         queries.append(Query(graph.adjacency, prepared._index, bool(induced), partners, deadline))
-        placements += _placements(queries[-1], given, all_occurrences)
+        placements += _placements(queries[-1], given, exact, all_occurrences)
 
     finished = all(query.finished for query in queries)
     work = sum(query.work for query in queries)
-    reason = _too_few(min(n_template, n_scene)) if finished else ""
+    reason = _reason(queries[0], exact) if finished else ""
     outcome = Outcome(n_template, names, finished, work, reason)
     return decide(placements, outcome, all_occurrences=all_occurrences)
 
 
-def _placements(query: Query, given: Floats, all_occurrences: bool) -> list[Placement]:
+def _placements(query: Query, given: Floats, exact: bool, all_occurrences: bool) -> list[Placement]:
     most = MAX_ALTERNATIVES + 1
     if all_occurrences:
         most = max(min(MAX_OCCURRENCES, MAX_PAIRS // query.n_template), most)
-    embeddings = exact_embeddings(query, most, exhaustive=all_occurrences)
+    embeddings = exact_embeddings(query, most, 1.0 if exact else 0.5, exhaustive=all_occurrences)
     scales = Scales(query, given)
     placements = []
     if embeddings:
@@ -134,7 +137,7 @@ def _placements(query: Query, given: Floats, all_occurrences: bool) -> list[Plac
         placements = [
             Placement(row, one.evidence, 0.0, one.noise, exact=True) for row in embeddings
         ]
-    if not placements or (all_occurrences and (given > 0).any()):
+    if not exact and (not placements or (all_occurrences and (given > 0).any())):
         placements += map(scales.placement, InexactSearch(scales, most).run())
     return placements
 
@@ -201,7 +204,18 @@ def _inverse(assignment: Ints, n_targets: int) -> Ints:
     return inverse
 
 
-def _too_few(n_nodes: int) -> str:
-    if n_nodes > TINY:
-        return ""
-    return f"There is no exact embedding, and {n_nodes} nodes are too few to tell an inexact one from chance."
+def _reason(query: Query, exact: bool) -> str:
+    """Why a finished search found nothing, where the usual sentence would not say."""
+    if exact:
+        return "The scene was searched, and holds no exact embedding of the template."
+    if query.n_template <= TINY:
+        return (
+            f"There is no exact embedding, and {query.n_template} nodes are too few to tell an "
+            "inexact one from chance."
+        )
+    if query.reach < math.inf:
+        return (
+            "The scene was searched, and no placement of the template is better than chance, "
+            f"unless the noise is about {query.reach:.2g} or more, which takes too much work."
+        )
+    return ""

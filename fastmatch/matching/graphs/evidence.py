@@ -1,6 +1,7 @@
 """The evidence for a placement, at the noise and the rates of loss that fit it best."""
 
 import math
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -96,9 +97,42 @@ class Scales:
         weigh(query.pair, weights, self.placed, assignment, self.order, n_known, ledger)
         query.work += 2 * len(ledger.images) + n_template
         n_missing = int(np.count_nonzero(assignment < 0))
-        fees = _subset_fee(n_template - n_known, n_missing) + FIT_FEE * self.unknown.sum()
+        fees = (
+            self._missing_fee(assignment, ledger.pieces, n_missing) + FIT_FEE * self.unknown.sum()
+        )
         evidence = float(ledger.gains.sum() - fees) if n_missing < n_template else -math.inf
         return Fit(assignment, evidence, noise, weights, ledger)
+
+    def _missing_fee(self, assignment: Ints, pieces: Ints, n_missing: int) -> float:
+        """Minus the log chance that just these nodes are missing; half of it is for none.
+
+        They are named outright or, if that is cheaper, by the pieces' roots and borders.
+        """
+        n_template, n_known = len(assignment), len(self.query.known_nodes)
+        n_placed = n_template - n_missing
+        if not (n_missing and n_placed):
+            return math.log(2)
+        n_pieces = int(np.count_nonzero(pieces == np.arange(n_template)))
+        roots = (n_pieces - bool(n_known)) * math.log(n_template * n_pieces / n_placed)
+        by_border = roots + _subset_fee(n_placed - n_known, self._n_bordering(assignment))
+        return math.log(4) + min(_subset_fee(n_placed - n_known, n_missing), by_border)
+
+    def _n_bordering(self, assignment: Ints) -> int:
+        """How many nodes have no partner, though a neighbour has one."""
+        reached = np.zeros(len(assignment), bool)
+        reached[self.query.template.keys[assignment[self.sources] >= 0] >> 1] = True
+        return int(np.count_nonzero(reached & (assignment < 0)))
+
+    @cached_property
+    def sources(self) -> Ints:
+        return self.query.template.sources
+
+    @cached_property
+    def by_degree(self) -> Ints:
+        """The template's nodes as roots: the well connected first, and those with rare labels."""
+        merit = np.diff(self.query.template.starts) + self.label_gains[0] / 2
+        order: Ints = np.argsort(-merit, kind="stable")
+        return order
 
     def refit(self, fit: Fit) -> Fit:
         """Weigh a placement again, at the noise and rates of loss that it shows."""
@@ -107,7 +141,7 @@ class Scales:
         n_lost = np.count_nonzero(images == MISSING)
         could_tell = (n_lost + np.count_nonzero(images >= 0)) * (1 - self.chance.odds.density)
         edge_miss = min((n_lost + 20 * EDGE_MISS) / (could_tell + 20), 0.5)
-        bonus = math.log((n_matched + 1) / (len(fit.assignment) - n_matched + 1))
+        bonus = math.log((n_matched + 1) / (self._n_bordering(fit.assignment) + 1))
         return self.weigh(fit.assignment, noise, self.weights(noise, edge_miss, bonus))
 
     def residuals(self, fit: Fit) -> list[Floats]:
@@ -149,9 +183,6 @@ def _deviation(residuals: Floats, assumed: float) -> float:
     return _rms(sizes[sizes <= GATE * max(typical, assumed)])
 
 
-def _subset_fee(n_nodes: int, n_missing: int) -> float:
-    """Minus the log chance of one set of missing nodes: half for none, and alike for each count."""
-    if not n_missing:
-        return math.log(2)
-    orders = math.lgamma(n_missing + 1) + math.lgamma(n_nodes - n_missing + 1)
-    return math.log(2 * n_nodes) + math.lgamma(n_nodes + 1) - orders
+def _subset_fee(n_in: int, n_out: int) -> float:
+    """Minus the log chance of one way to split some nodes, when every count is as likely."""
+    return math.lgamma(n_in + n_out + 2) - math.lgamma(n_in + 1) - math.lgamma(n_out + 1)

@@ -1,6 +1,7 @@
 """Exact embeddings: all nodes and edges present, and all attributes equal."""
 
 import math
+import time
 from functools import partial
 from itertools import count
 
@@ -23,31 +24,37 @@ BLAME_BYTES = 2**24
 SET_WORDS = 2**24
 
 
-def exact_embeddings(query: Query, most: int, *, exhaustive: bool) -> list[Ints]:
-    """Up to `most` embeddings, perhaps with repeats. A `time_limit` replaces the work budget.
+def exact_embeddings(query: Query, most: int, share: float, *, exhaustive: bool) -> list[Ints]:
+    """Up to `most` embeddings, perhaps with repeats.
 
     How long a search takes depends wildly on where it starts, so it restarts from other nodes with
     growing allowances, until one attempt finds an embedding or shows that there is none. Unless
     `exhaustive`, the search for further ones gets only a few times the work of the first.
+
+    A `time_limit` replaces the work budget; the first embedding may take `share` of the time left.
     """
     if not _has_room(query):
         return []
     budget = BUDGET + PASSES * query.size if query.deadline.end == math.inf else math.inf
+    now = time.perf_counter()
+    give_up = now + share * (query.deadline.end - now)
     allowance = FIRST_ATTEMPT + FIRST_PASSES * query.size
     try_induced, shortcuts = not query.pair.induced, []
     for number in count():
         attempt = Attempt(query, query.pair, number, most)
-        attempt.run(min(query.work + allowance, budget))
-        if attempt.found or attempt.over or query.must_stop(budget):
+        attempt.run(min(query.work + allowance, budget), give_up)
+        if attempt.found or attempt.over or query.work >= budget or time.perf_counter() > give_up:
             break
         if try_induced:  # most templates are cut out whole, and then their non-edges prune too
             shortcut = Attempt(query, query.pair._replace(induced=True), number, most)
-            shortcut.run(min(query.work + allowance, budget))
+            shortcut.run(min(query.work + allowance, budget), give_up)
             try_induced, shortcuts = not shortcut.over, shortcut.found
             if shortcuts:
                 break
         allowance = int(allowance * GROWTH)
-    attempt.run(budget if exhaustive else min(budget, query.work + 4 * allowance))
+    if attempt.found or shortcuts:
+        until = budget if exhaustive else min(budget, query.work + 4 * allowance)
+        attempt.run(until, query.deadline.end)
     found = attempt.found + shortcuts
     query.finished &= attempt.over or (len(found) >= most and not exhaustive)
     return found
@@ -110,7 +117,7 @@ class Attempt:
         self.query = query
         self.rows = np.empty((most, query.n_template), np.int64)
         place = int(query.n_template * (number * 0.618 % 1) ** 2)  # spread out, mostly selective
-        order, rank = query.plan(query.by_rarity[place] if number else -1)
+        order, rank = query.plan(query.by_rarity[place : place + 1] if number else None)
         sets = _sets(query, order) if wants_sets(number) else None
         stack = sets or _stack(query, order, rank)
         self.state = stack.state
@@ -124,13 +131,13 @@ class Attempt:
     def over(self) -> bool:
         return bool(self.state[DEPTH] < 0)
 
-    def run(self, until: float) -> None:
-        """Go on until the search ends, or time is up, or the query's work reaches `until`."""
+    def run(self, until: float, end: float) -> None:
+        """Go on until the search ends, or the query's work reaches `until`, or the clock `end`."""
         query, state = self.query, self.state
         while not self.over and state[N_FOUND] < len(self.rows) and query.work < until:
             before = int(state[WORK])
             allowance = before + int(min(SLICE, until - query.work))
             self.step(allowance)
             query.work += int(state[WORK]) - before
-            if query.deadline.passed:
+            if time.perf_counter() > end:
                 break

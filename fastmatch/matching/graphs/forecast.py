@@ -17,7 +17,7 @@ class Forecast:
 
     def __init__(self, scales: Scales) -> None:
         query, chance, rank = scales.query, scales.chance, scales.rank
-        sources = query.template.sources
+        sources = scales.sources
         self.links = np.flatnonzero(rank[query.template.keys >> 1] < rank[sources])
         self.depths = rank[sources[self.links]]
         self.order, self.n_known = scales.order, len(query.known_nodes)

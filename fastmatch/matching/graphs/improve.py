@@ -26,8 +26,12 @@ WIDTH = 128
 DROP, TOLL = 9.0, 1.1
 #: Work without progress after which a promising growth ends, and one of a patch.
 PATIENCE = 3000
+#: And more of it for each node still to place, to cross stretches that say little.
+STAMINA = 400
 PATCH_SIZES = (1, 4, 12)
 MAX_SWEEPS = 8
+#: Fruitless roots after which the search for further pieces ends, unless there is evidence already.
+N_TRIES = 8
 #: A node whose partner beats every other by this much evidence is left alone.
 SURE = 6.0
 #: The log odds of a node in a hopeful first growth.
@@ -65,14 +69,16 @@ class Grower:
         first, stop = self.query.spans[root]
         return self.query.index.by_label[first:stop]
 
+    def follow(self, root: int, rank: Ints | None = None) -> None:
+        """From now on break ties in the order by `rank`, or else by a plan that starts at `root`."""
+        if rank is None and root not in self.ranks:
+            self.ranks[root] = self.query.plan(np.array([root]))[1]
+        self.space.trail.nodes[:, RANK] = self.ranks[root] if rank is None else rank
+
     def sow(
         self, weights: Weights, fixed: Ints, sowing: Sowing, floor: float, allowance: int
     ) -> tuple[int, Ints]:
         """Try the candidates until the allowance is used; return how many, and the best growth."""
-        if fixed is self.query.known:
-            if sowing.root not in self.ranks:
-                self.ranks[sowing.root] = self.query.plan(sowing.root)[1]
-            self.space.trail.nodes[:, RANK] = self.ranks[sowing.root]
         drop = max(DROP, -floor - math.log(self.query.n_scene) + 1)
         limits = Limits(floor, drop, _toll(weights), self.patience, min(allowance, 4 * SLICE))
         n_tried, work = sow(self.query.pair, weights, self.space, fixed, sowing, limits)
@@ -152,8 +158,10 @@ class Grower:
         query, done = self.query, 0
         weights = fit.weights if bonus is None else fit.weights._replace(bonus=bonus)
         toll = min(TOLL, _toll(weights))
-        # Starting from 0 makes `patience` the only limit on a patch that gains nothing.
-        limits = Limits(-DROP, DROP, toll, self.patience, 4 * SLICE)
+        patience = self.patience + (centres is EVERYWHERE) * STAMINA * (
+            len(query.known) - fit.n_matched
+        )
+        limits = Limits(-DROP, DROP, toll, patience, 4 * SLICE)
         size = min(size, max(fit.n_matched // 2, 1))
         while done < len(centres) and not self.spent:
             revision = Revision(centres[done:], size, query.known, rivals)
@@ -168,7 +176,8 @@ class Grower:
         """Grow into the nodes without a partner: as the placement suggests, and hopefully."""
         best = fit
         if fit.n_matched < self.query.n_template:
-            for bonus in {fit.weights.bonus, max(fit.weights.bonus, HOPE)}:
+            self.follow(-1, self.query.plan(np.flatnonzero(fit.assignment >= 0))[1])
+            for bonus in sorted({fit.weights.bonus, max(fit.weights.bonus, HOPE)}):
                 for _, assignment in self._proposals(fit, EVERYWHERE, 0, bonus=bonus):
                     best = self._better(best, self._weighed(fit, assignment))
         return best
@@ -208,9 +217,10 @@ class Grower:
         """Seek the rest of the template anywhere: it may be cut off from what is placed."""
         assignment, floor = fit.assignment, -math.log(self.query.n_scene) - 1.0
         weights = fit.weights._replace(bonus=max(fit.weights.bonus, 0.5))
-        best, roots = fit, self.query.by_rarity
+        best, roots = fit, self.scales.by_degree
+        n_tries = N_TRIES * (4 if fit.evidence > 0 else 1)
         for root in roots[assignment[roots] < 0].tolist():
-            if assignment[root] >= 0 or self.spent:
+            if assignment[root] >= 0 or n_tries <= 0 or self.spent:
                 continue
             candidates = self.candidates(root)
             sowing = Sowing(root, candidates, np.empty(len(candidates)), 4)
@@ -219,7 +229,9 @@ class Grower:
             if n_tried and sowing.peaks[:n_tried].max() > -HOPE:
                 assignment = grown
                 fit = self._weighed(fit, grown)
+                n_tries += 2 * (fit.evidence > best.evidence)
                 best = self._better(best, fit)
+            n_tries -= 1
         return best if best is fit else self._better(best, self._without_weak_pieces(fit))
 
 

@@ -1,65 +1,37 @@
 """Placements with noisy values, missing nodes and missing edges.
 
-A trial grows seeds from one template node at one assumed level of noise. Rounds of trials lower
-the floor and add starting nodes, until a placement convinces or the rounds are over.
+Several levels of noise take turns to grow seeds, until a polished seed convinces or their work is
+used up. One more pass, at the noise that is then known, looks for rivals.
 """
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
 
-from fastmatch.kernels.graphs.gain import Weights
 from fastmatch.kernels.graphs.moves import Sowing
 from fastmatch.matching.graphs.evidence import Fit, Scales
 from fastmatch.matching.graphs.forecast import Forecast
 from fastmatch.matching.graphs.improve import Grower
 from fastmatch.matching.graphs.query import SLICE
+from fastmatch.matching.graphs.trials import FEW_MISSING, Rung, Trial
 from fastmatch.matching.verdict import CONVINCING, MAX_ALTERNATIVES
 from fastmatch.model.inputs import Floats, Ints
 
 #: The levels of noise that are tried, as shares of each attribute's spread.
 LADDER = (0.004, 0.02, 0.06, 0.14, 0.3)
-#: For each round: how far the evidence may sink below that of a bare root, and how many roots.
-ROUNDS = (
-    (0.5, 1),
-    (2.0, 3),
-    (3.0, 6),
-    (4.0, 8),
-    (5.0, 8),
-    (6.0, 8),
-    (7.0, 8),
-    (8.5, 8),
-    (10.0, 8),
-    (12, 8),
-)
-#: The log odds of a node: the first roots of a round expect few to be missing, the others many.
-FEW_MISSING, MANY_MISSING, N_HOPEFUL = 2.2, 0.0, 2
-#: The work of one level of noise, and of everything: so much, and so many looks at the graphs.
-RUNG, RUNG_PASSES = 12_000_000, 150
-BUDGET, PASSES = 300_000_000, 1000
-#: A seed that reaches this level is worth polishing.
+#: The work budget: so much, and so many looks at the graphs.
+BUDGET, PASSES = 300_000_000, 1500
+#: A seed that reaches this level is polished at once.
 PROMISING = 2.0
 #: A placement must hold this share of the template.
 LEAST_SHARE = 0.3
-#: By how much, for each node, a placement may be luckier than its forecast.
-LUCK = 0.25
-#: A level of noise joins the rounds when the slack is within this of the dip in its forecast.
-EARLY = 1.0
-
-
-@dataclass
-class Rung:
-    """One assumed level of noise, and the work left for it."""
-
-    noise: Floats
-    weights: Weights
-    allowance: int
-    dip: float = 0.0  # how far below a bare root's the evidence is forecast to sink
-    peak: float = -math.inf  # the level of the best seed that was not promising
-    seed: Ints | None = None  # that seed, until it is polished
+#: The work of a level of noise counts this many times over once it is covered, when turns are given.
+HANDICAP = 6
+#: Slack added in the search for rivals, root by root: of a whole placement, of one with nodes
+#: missing, and for every occurrence.
+WHOLE, PARTIAL, EVERY = (1.0, -1.5), (1.0, 0.0, 0.0, 0.0, 0.0, 0.0), (2.5,) * 8
 
 
 class InexactSearch:
@@ -68,18 +40,33 @@ class InexactSearch:
     def __init__(self, scales: Scales, most: int) -> None:
         self.scales, self.query, self.most = scales, scales.query, most
         self.grower = Grower(scales, self.query.work + BUDGET + PASSES * self.query.size)
+        self.forecast = Forecast(scales)
         self.fits: list[Fit] = []
-        self.roots = self._roots()
+        order, spans = scales.by_degree, self.query.spans
+        usable = (spans[order, 1] > spans[order, 0]) & (self.query.known[order] < 0)
+        self.roots: list[int] = order[usable].tolist()
+        shares = LADDER if scales.unknown.any() else LADDER[:1]
+        self.rungs = [Rung(scales, self.forecast, share * scales.spread) for share in shares]
 
     def run(self) -> list[Fit]:
         """The best placement first. It may be unconvincing, and there may be none."""
-        slack = self._first_placement()
-        if slack is None:
+        winner = self._first_placement()
+        if not self._convinced():
+            self._note_reach()
             return self._ranked()[:1]
         self.fits.append(self.grower.sharpened(self._ranked()[0]))
-        self._rivals(slack)
+        if self.roots:
+            self._rivals(winner)
         fits = [self.grower.filled(fit) for fit in _distinct(self._ranked())]
         return [*fits, *islice(self.grower.variants(fits[0]), MAX_ALTERNATIVES)]
+
+    def _note_reach(self) -> None:
+        """Record the first level of noise that was worth searching and took too much work."""
+        for level, rung in enumerate(self.rungs):
+            if self._searchable(rung) and not rung.covered:
+                self.query.finished &= level > 0
+                self.query.reach = float(rung.noise.max(initial=0.0))
+                return
 
     def _ranked(self) -> list[Fit]:
         large = [fit for fit in self.fits if fit.n_matched >= LEAST_SHARE * self.query.n_template]
@@ -88,123 +75,88 @@ class InexactSearch:
     def _convinced(self) -> bool:
         return any(fit.evidence > CONVINCING for fit in self._ranked())
 
-    def _roots(self) -> list[int]:
-        """Template nodes to start from: well connected, with rare labels, and with a candidate."""
-        query = self.query
-        n_candidates = query.spans[:, 1] - query.spans[:, 0]
-        merit = np.diff(query.template.starts) + self.scales.label_gains[0] / 2
-        order = np.argsort(-merit, kind="stable")
-        return list(order[(n_candidates[order] > 0) & (query.known[order] < 0)].tolist())
+    def _searchable(self, rung: Rung) -> bool:
+        return bool(self.roots) and rung.headroom > 0
 
-    def _rung(self, estimate: Floats) -> Rung:
-        noise = self.scales.noise(estimate)
-        return Rung(noise, self.scales.weights(noise), RUNG + RUNG_PASSES * self.query.size)
-
-    def _rungs(self) -> Iterator[Rung]:
-        """The levels of noise at which a true placement could be told from chance."""
-        scales, forecast = self.scales, Forecast(self.scales)
-        for share in LADDER if scales.unknown.any() else LADDER[:1]:
-            rung = self._rung(share * scales.spread)
-            levels = forecast.levels(rung.weights)
-            if levels.max() + LUCK * len(levels) < CONVINCING:
-                return
-            rung.dip = -levels[: levels.argmax() + 1].min() - math.log(self.query.n_scene)
-            yield rung
-
-    def _first_placement(self) -> float | None:
-        """Run rounds until a placement convinces; return that round's slack."""
-        rungs = list(self._rungs())
-        if len(self.query.known_nodes):
-            self.fits += [
-                self.grower.polish(self.query.known, one.noise, one.weights) for one in rungs
-            ]
-        for number, (slack, n_roots) in enumerate(ROUNDS):
-            if not self._convinced():
-                self._round(rungs, slack, self._round_roots(number, n_roots))
-            if number % 3 == 0 and number:
-                self._polish_leftovers(rungs)
-            if self._convinced():
-                return slack
+    def _first_placement(self) -> Trial | None:
+        """Give each turn to the level with the least work; return the trial that convinces."""
+        for rung in self.rungs * bool(len(self.query.known_nodes)):
+            self.fits.append(self.grower.polish(self.query.known, rung.noise, rung.weights))
+        turns = {
+            rung: rung.trials(self.roots, self.query.n_template)
+            for rung in filter(self._searchable, self.rungs)
+        }
+        while turns and not self._convinced() and not self.grower.spent:
+            rung = min(turns, key=self._claim)
+            trial = next(turns[rung], None)
+            if trial is None:
+                del turns[rung]
+                if rung.seed is not None:  # pieces may convince together, though none does alone
+                    self._polish(rung.seed, rung)
+            elif self._convinces(rung, trial):
+                return trial
         return None
 
-    def _round_roots(self, number: int, n_roots: int) -> list[int]:
-        """The best roots, then others in rotation: any of them may be missing."""
-        hopeful, others = self.roots[:N_HOPEFUL], self.roots[N_HOPEFUL:]
-        turn = sum(count - N_HOPEFUL for _, count in ROUNDS[1:number]) % max(len(others), 1)
-        return (hopeful + others[turn:] + others[:turn])[:n_roots]
+    def _claim(self, rung: Rung) -> float:
+        """The work of a level so far, and a guess at that of its first trial."""
+        first = self.query.size * math.exp(min(rung.dip, 50.0))
+        return (rung.work + first) * (HANDICAP if rung.covered else 1)
 
-    def _round(self, rungs: list[Rung], slack: float, roots: list[int]) -> None:
-        for place, root in enumerate(roots):
-            for rung in rungs:
-                if rung.allowance <= 0 or slack < rung.dip - EARLY or self.grower.spent:
-                    continue
-                bonus = FEW_MISSING if place < N_HOPEFUL else MANY_MISSING
-                if place >= N_HOPEFUL and slack < rung.dip:
-                    continue
-                for peaks, seed in self._trial(rung, root, slack, bonus, 1):
-                    peak = peaks.max()
-                    if peak > PROMISING:
-                        self._polish(seed, rung)
-                        if self._convinced():
-                            return
-                    elif peak > rung.peak:
-                        rung.peak, rung.seed = peak, seed
+    def _convinces(self, rung: Rung, trial: Trial) -> bool:
+        for peaks, seed in self._batches(rung, trial, 1):
+            peak = peaks.max()
+            if peak > PROMISING:
+                self._polish(seed, rung)
+                if self._convinced():
+                    return True
+            elif peak > rung.peak:
+                rung.peak, rung.seed = peak, seed
+        return False
 
-    def _polish_leftovers(self, rungs: list[Rung]) -> None:
-        """Pieces of a template may convince together, though none does alone."""
-        for rung in rungs:
-            if rung.seed is not None and not self._convinced():
-                self._polish(rung.seed, rung)
-                rung.seed = None
-
-    def _trial(
-        self,
-        rung: Rung,
-        root: int,
-        slack: float,
-        bonus: float,
-        enough: int,
-        places: slice = slice(None),
+    def _batches(
+        self, rung: Rung, trial: Trial, enough: int, places: slice = slice(None)
     ) -> Iterator[tuple[Floats, Ints]]:
-        """Go through the root's candidates in batches: the level that each reached, and the best seed."""
-        query, weights = self.query, rung.weights._replace(bonus=bonus)
-        candidates, floor = self.grower.candidates(root)[places], -math.log(query.n_scene) - slack
+        """The level reached from each of some of the root's candidates, and their best seed."""
+        query, grower, weights = self.query, self.grower, rung.weights._replace(bonus=trial.bonus)
+        candidates, floor = grower.candidates(trial.root)[places], -math.log(query.n_scene)
         peaks = np.empty(len(candidates))
-        while len(candidates) and rung.allowance > 0 and not self.grower.spent:
-            sowing, before = Sowing(root, candidates, peaks, enough), query.work
-            n_tried, seed = self.grower.sow(weights, query.known, sowing, floor, SLICE)
+        while len(candidates) and rung.work < rung.allowance and not grower.spent:
+            sowing, before = Sowing(trial.root, candidates, peaks, enough), query.work
+            grower.follow(trial.root, trial.rank)
+            n_tried, seed = grower.sow(weights, query.known, sowing, floor - trial.slack, SLICE)
             yield peaks[:n_tried], seed
-            rung.allowance -= query.work - before
+            rung.work += query.work - before
             candidates, peaks = candidates[n_tried:], peaks[n_tried:]
 
     def _polish(self, seed: Ints, rung: Rung) -> None:
         if not any(_overlap(seed, fit.assignment) == 1 for fit in self.fits):
             self.fits.append(self.grower.polish(seed, rung.noise, rung.weights))
 
-    def _rivals(self, slack: float) -> None:
+    def _rivals(self, winner: Trial | None) -> None:
         """Search again at the noise now known, for better placements and for other occurrences."""
-        best = self._ranked()[0]
-        rung = self._rung(np.maximum(1.2 * best.noise, LADDER[0] * self.scales.spread))
-        whole = best.n_matched == self.query.n_template
+        best, least = self._ranked()[0], LADDER[0] * self.scales.spread
+        rung = Rung(self.scales, self.forecast, np.maximum(1.2 * best.noise, least))
+        extras: tuple[float, ...] = WHOLE if best.n_matched == self.query.n_template else PARTIAL
         if self.most > MAX_ALTERNATIVES + 1:
-            rung.allowance, slack, whole = BUDGET, slack + 1, False
-        for place, root in enumerate(self.roots[: 2 if whole else 6]):
-            for seed in self._seeds(
-                rung, root, slack + (place == 0), min(best.weights.bonus, FEW_MISSING)
-            ):
+            rung.allowance, extras = BUDGET, EVERY
+        first = winner or Trial(self.roots[0], rung.dip + 2, best.weights.bonus)
+        slack = max(first.slack, min(rung.dip + 0.5, first.slack + 1))
+        bonus = min(best.weights.bonus, FEW_MISSING)
+        others = [Trial(root, 0, bonus) for root in self.roots[: len(extras)] if root != first.root]
+        for trial, extra in zip([first, *others], extras, strict=False):
+            for seed in self._seeds(rung, trial._replace(slack=slack + extra)):
                 if all(_overlap(seed, fit.assignment) <= 0.5 for fit in self.fits):
                     self._polish(seed, rung)
                 if self.grower.spent or len(self.fits) >= 2 * self.most:
                     return
 
-    def _seeds(self, rung: Rung, root: int, slack: float, bonus: float) -> Iterator[Ints]:
-        """The promising seeds from one root, best first."""
-        batches = [peaks for peaks, _ in self._trial(rung, root, slack, bonus, self.most)]
-        peaks = np.concatenate([*batches, []])
-        rung.allowance = max(rung.allowance, 0) + RUNG // 4
+    def _seeds(self, rung: Rung, trial: Trial) -> Iterator[Ints]:
+        """The promising seeds of one trial, best first."""
+        peaks = np.concatenate([*(peaks for peaks, _ in self._batches(rung, trial, self.most)), []])
+        rung.allowance = max(rung.allowance, rung.work + SLICE)
         promising = np.flatnonzero(peaks > PROMISING)
         for place in promising[np.argsort(-peaks[promising], kind="stable")][: self.most].tolist():
-            for _, seed in self._trial(rung, root, slack, bonus, 1, slice(place, place + 1)):
+            for _, seed in self._batches(rung, trial, 1, slice(place, place + 1)):
                 yield seed
 
 

@@ -1,5 +1,6 @@
 """One template against one scene: what both searches share."""
 
+import math
 from functools import cached_property
 
 import numpy as np
@@ -23,7 +24,7 @@ class Query:
         self, template: Adjacency, index: Index, induced: bool, known: Ints, deadline: Deadline
     ) -> None:
         self.template, self.index, self.known, self.deadline = template, index, known, deadline
-        self.pair = Pair(template, index.graph, index.directed, induced)
+        self.pair = Pair(template, index.graph, index.directed, induced, index.table)
         self.n_template, self.n_scene = len(known), len(index.by_label)
         self.known_nodes = (known >= 0).nonzero()[0]
         self.spans = index.spans(template.node_labels)
@@ -33,6 +34,8 @@ class Query:
         self.size = self.n_scene + len(index.graph.keys) + self.n_template + len(template.keys)
         self.work = 0
         self.finished = True
+        #: The noise past which a placement might have been overlooked.
+        self.reach = math.inf
 
     @cached_property
     def domains(self) -> Domains:
@@ -60,13 +63,14 @@ class Query:
         """How hard each template node has proved to place; searches add to it."""
         return 16 * (1 + np.diff(self.template.starts))
 
-    def plan(self, root: int = -1) -> Ints:
-        """Two rows: an order from the known nodes, then `root`; and each node's place in it."""
+    def plan(self, first: Ints | None = None) -> Ints:
+        """Two rows: an order that opens with the known nodes and `first`; and each node's place."""
         preference, n_first = self.by_rarity, len(self.known_nodes)
-        if root >= 0 and self.known[root] < 0:
-            rest = preference[n_first:]
-            preference = np.concatenate([preference[:n_first], [root], rest[rest != root]])
-            n_first += 1
+        if first is not None:
+            later = self.known < 0
+            later[first] = False
+            preference = preference[later[preference].argsort(kind="stable")]
+            n_first = self.n_template - int(np.count_nonzero(later))
         rows = np.empty((7, self.n_template), np.int64)
         fill_plan(self.template.starts, self.template.keys, preference, n_first, rows)
         return rows[:2]

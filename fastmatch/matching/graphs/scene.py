@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastmatch.kernels.graphs.profile import PROFILE, Profiles, fill_profiles
 from fastmatch.matching.graphs.chance import Chance
@@ -15,12 +16,25 @@ from fastmatch.model.inputs import Ints
 if TYPE_CHECKING:
     from fastmatch.model.graphs import Network
 
+#: A graph is dense when it has an arc for every so many pairs of nodes.
+TABLE_CELLS = 20
+
 
 def profiles_of(graph: Adjacency) -> Profiles:
     """Counts around each node that an exact embedding can only raise."""
     profiles = np.zeros((len(graph.node_labels), PROFILE), np.uint16)
     fill_profiles(graph, profiles)
     return profiles
+
+
+def _arc_table(graph: Adjacency) -> NDArray[np.int32]:
+    """Every arc by node and key, if that takes little more memory than the arcs do."""
+    n_nodes, n_arcs = len(graph.node_labels), len(graph.keys)
+    if n_nodes**2 > min(TABLE_CELLS * n_arcs, 2**31):
+        return np.empty((0, 0), np.int32)
+    table = np.full((n_nodes, 2 * n_nodes), -1, np.int32)
+    table[graph.sources, graph.keys] = np.arange(n_arcs)
+    return table
 
 
 class Index:
@@ -31,6 +45,7 @@ class Index:
         self.profiles = profiles_of(graph)
         self.by_label = graph.node_labels.argsort(kind="stable")
         self._sorted_labels = graph.node_labels[self.by_label]
+        self.table = _arc_table(graph)
         self.chance = Chance(graph, directed)
 
     def spans(self, labels: Ints) -> Ints:
