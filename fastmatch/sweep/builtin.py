@@ -80,7 +80,10 @@ class BuiltinTrial:
             raise ValueError(f"grid.{error}") from None
 
     def _check_options(self, method: Method, grid: Axes) -> None:
-        """The library judges each value by itself, then each combination, on a tiny instance."""
+        """The library judges each value by itself, then each combination, on a tiny instance.
+
+        That also compiles the main kernels once, and not in every worker.
+        """
         key = f"methods.{method.label}"
         for order in method.options.get("order", ()):
             if isinstance(order, tuple) and any(len(order) != n for n in grid["n_template"]):
@@ -95,7 +98,6 @@ class BuiltinTrial:
                 self._probe(variant)
             except (ValueError, TypeError) as error:
                 raise ValueError(f"{where}: {error}") from error
-        self.warm_up(next(method.variants()))  # compiles once, here, and not in every worker
 
     def _probe(self, variant: Variant) -> None:
         order = variant.options.get("order")
@@ -124,9 +126,6 @@ class BuiltinTrial:
     def warm_up(self, variant: Variant) -> None:
         with suppress(Exception):  # the rows will report it
             self._probe(variant)
-            if variant.method != MATCH and variant.options.get("backend", "auto") == "auto":
-                # Noisy instances move on to these kernels, which the probe alone never loads.
-                self._probe(variant._replace(options=variant.options | {"backend": "dense"}))
 
     def prepare(self, setting: Setting, seed: int) -> Callable[[Variant], tuple[Results, float]]:
         drawn = GENERATORS[self.generator].draw(**setting, rng=seed)

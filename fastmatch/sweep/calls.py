@@ -65,6 +65,16 @@ def option_defaults(generator: str, is_match: bool) -> Setting:
 
 
 def call(drawn: Drawn, variant: Variant) -> tuple[Results, float]:
+    """The results and the seconds. A call that had to compile is made again, to time it alone."""
+    from fastmatch.kernels.jit import on_compile
+
+    compiled: list[bool] = []
+    with on_compile(lambda: compiled.append(True)):
+        outcome = _timed_call(drawn, variant)
+    return _timed_call(drawn, variant) if compiled else outcome
+
+
+def _timed_call(drawn: Drawn, variant: Variant) -> tuple[Results, float]:
     options = {
         name: _planted(name, drawn) if value == PLANTED else value
         for name, value in variant.options.items()

@@ -1,6 +1,8 @@
 """Sweeps over the built-in generators and methods, their specs, and the paper's experiments."""
 
+import functools
 import re
+import time
 
 import numpy as np
 import pytest
@@ -89,6 +91,23 @@ def test_rows_cut_short_by_the_clock_are_marked(tmp_path):
     with pytest.warns(UserWarning, match="6 rows reached their time_limit"):
         rows = swept(SPEC | {"methods": {"complete": {"time_limit": [1e-9, 1000]}}}, tmp_path)
     assert rows["timed_out"].tolist() == (rows["time_limit"] < 1).tolist()
+
+
+def test_compiling_is_off_the_clock(tmp_path, monkeypatch):
+    from numba.core import event
+
+    solve, compiled = fm.solve, []
+
+    @functools.wraps(solve)
+    def compiles_late(problem, *arguments, **options):
+        if problem.n_scene == 12 and not compiled:
+            with event.trigger_event("numba:compile"):
+                compiled.append(time.sleep(1))
+        return solve(problem, *arguments, **options)
+
+    monkeypatch.setattr(fm, "solve", compiles_late)
+    assert swept(SPEC, tmp_path)["seconds"].max() < 1
+    assert compiled
 
 
 def test_an_impossible_corner_of_the_grid_gives_error_rows(tmp_path):
