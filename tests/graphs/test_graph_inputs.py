@@ -91,6 +91,7 @@ def test_the_arguments_swapped(case):
     found = match(case.scene, case.template, known={case.truth[3]: 3})
     assert found.mapping == {partner: node for node, partner in enumerate(case.truth)}
     assert len(found.assignment) == 50
+    assert not fm.match_graphs(nx.path_graph(5), nx.path_graph(3), exact=True).found
 
 
 @pytest.mark.parametrize(("n_template", "n_scene", "side"), [(0, 3, "template"), (3, 0, "scene")])

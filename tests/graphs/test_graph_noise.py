@@ -202,3 +202,41 @@ def test_distances_between_noisy_points():
     template = np.vstack([rng.normal(points[:12], 0.003), rng.random((3, 2))])
     found = match(distances(template), distances(points))
     assert found.mapping == {node: node for node in range(12)}
+
+
+@pytest.mark.parametrize("attribute", ["pos", "height"])
+def test_values_that_vary_smoothly_do_not_make_strangers_match(attribute):
+    scene, stranger = (nx.random_geometric_graph(300, 0.1, seed=seed) for seed in (0, 1))
+    for graph in (scene, stranger):
+        for _, data in graph.nodes(data=True):
+            data["height"] = np.sin(5 * data["pos"][0]) + np.cos(4 * data["pos"][1])
+    assert not fm.match_graphs(nx.ego_graph(stranger, 0, 2), scene, node_attrs=attribute).found
+    template, rng = nx.ego_graph(scene, 0, 2), np.random.default_rng(0)
+    for _, data in template.nodes(data=True):
+        data[attribute] = rng.normal(data[attribute], 0.002)
+    mapping = fm.match_graphs(template, scene, node_attrs=attribute).mapping
+    assert sum(node == partner for node, partner in mapping.items()) >= 0.9 * len(template)
+
+
+def test_slight_noise_on_whole_numbers_leaves_an_embedding_exact():
+    scene = nx.karate_club_graph()
+    template = disturbed(scene.subgraph([0, 4, 5, 10, 11]), 0.03, np.random.default_rng(0))
+    found = match(template, scene)
+    assert len(found.mapping) == 5
+    assert found.false_alarms > 0.1
+    assert 0 < found.rmsd < 0.1
+    assert not match(template, scene, exact=True).found
+
+
+def test_exact_refuses_a_near_match():
+    template, scene, truth = planted_graph(15, 60, degree=30, rng=0)
+    assert match(template, scene, exact=True).found
+    scene.remove_edge(*truth[list(next(iter(template.edges)))])
+    assert match(template, scene).found
+    assert "no exact embedding" in match(template, scene, exact=True).reason
+
+
+def test_noise_beyond_the_search_is_not_reported_as_absence():
+    template, scene, _ = planted_graph(40, 200, 0.25, degree=199, rng=0)
+    assert not match(template, scene, noise=0.25).finished
+    assert "unless the noise" in match(template, scene).reason

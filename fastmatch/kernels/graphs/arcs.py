@@ -42,5 +42,5 @@ def find_arc(starts: Ints, keys: Ints, node: int, key: int) -> int:
 def scene_arc(pair: Pair, node: int, key: int) -> int:
     """As `find_arc`, in the scene."""
     if len(pair.table):
-        return np.int64(pair.table[np.uint64(node), np.uint64(key)])
+        return int(pair.table[np.uint64(node), np.uint64(key)])
     return find_arc(pair.scene.starts, pair.scene.keys, node, key)

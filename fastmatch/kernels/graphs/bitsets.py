@@ -35,7 +35,7 @@ class Sets(NamedTuple):
     state: Ints
 
 
-@intrinsic  # type: ignore[untyped-decorator]
+@intrinsic
 def _count_bits(_, word):  # type: ignore[no-untyped-def]
     return types.int64(types.int64), lambda _, builder, __, args: builder.ctpop(args[0])
 
@@ -120,7 +120,7 @@ def _pop(bits: Ints) -> int:
 @inline
 def _same_attributes(pair: Pair, search: Sets, depth: int) -> bool:
     """The masks know only where edges are, so check what is on those of the newest node."""
-    template, scene, node = pair.template, pair.scene, search.order[depth]
+    template, node = pair.template, search.order[depth]
     if not search.has_attributes:
         return True
     for other in search.order[: depth + 1]:

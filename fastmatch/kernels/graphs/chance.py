@@ -27,7 +27,7 @@ def _draw(state: int, count: int) -> tuple[int, int]:
 def count_closures(starts: Ints, keys: Ints, directed: bool, counts: Ints) -> None:
     """Count sampled paths, and those whose last node has an edge out to, or in from, their first.
 
-    `counts` is (2, LONGEST_CYCLE, 3): any path or those along the arrows; by length; paths, out, in.
+    `counts` is (2, LONGEST_CYCLE, 3): any path, or along the arrows; length; paths, out, in.
     """
     state = 1
     for walk in range(N_WALKS * (1 + directed)):
@@ -108,7 +108,7 @@ def fill_peaks(values: Floats, ranked: Floats, noise: Floats, grain: Floats, pea
 
 @inline
 def _reach(ranked: Floats, value: float, high: int) -> float:
-    """The distance from `value` to its NEAREST-th nearest in `ranked`, where it belongs at `high`."""
+    """How far `value` is from its NEAREST-th nearest in `ranked`, where it belongs at `high`."""
     low, reach = high - 1, 0.0
     for _ in range(min(NEAREST, len(ranked))):
         if low < 0 or (high < len(ranked) and ranked[high] - value < value - ranked[low]):

@@ -130,7 +130,7 @@ def equal_rows(values: Floats, row: int, other_values: Floats, other_row: int) -
     column = 0
     while column < values.shape[1] and values[row, column] == other_values[other_row, column]:
         column += 1
-    return column == values.shape[1]
+    return bool(column == values.shape[1])
 
 
 @inline

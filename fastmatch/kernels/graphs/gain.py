@@ -47,7 +47,7 @@ class Weights(NamedTuple):
 
 
 class Placed(NamedTuple):
-    """A partial placement, and the links of the node in hand: its arcs to placed nodes or itself."""
+    """A partial placement, and the links of the node in hand: its arcs to placed nodes."""
 
     partner: Ints  # (n_template,): negative where there is none
     holder: Ints  # (n_scene,): one more than the template node, or 0

@@ -175,7 +175,7 @@ def expand(
     needed: float,
     drop: float,
 ) -> int:
-    """Choose this depth's node, list its options of at least the merit `needed`; return the work."""
+    """Choose this depth's node and list its options with the merit `needed`; return the work."""
     template, scene, frames = pair.template, pair.scene, trail.frames
     frames[depth, CURSOR] = frames[depth, COUNT] = 0
     if depth == frames[depth, SIZE]:

@@ -3,6 +3,9 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from fastmatch.kernels.graphs.arcs import Pair
 from fastmatch.kernels.graphs.gain import Placed, Weights, prospect_of, shortfall
 from fastmatch.kernels.graphs.grow import (
@@ -142,11 +145,11 @@ def find_doubts(
 
 
 class Revision(NamedTuple):
-    """Patches of up to `size` nodes, one around each centre. Nodes in `known` never move."""
+    """Patches of up to `size` nodes, one around each centre. Frozen nodes stay out."""
 
     centres: Ints
     size: int
-    known: Ints
+    frozen: NDArray[np.bool_]
     rivals: bool  # move the centre, where that loses next to nothing
 
 
@@ -211,7 +214,7 @@ def _cut_patch(pair: Pair, space: Workspace, revision: Revision, centre: int) ->
     while head < tail < revision.size:
         for arc in range(template.starts[patch[head]], template.starts[patch[head] + 1]):
             other = template.keys[arc] >> 1
-            if nodes[other, LISTED] and revision.known[other] < 0 and tail < revision.size:
+            if nodes[other, LISTED] and not revision.frozen[other] and tail < revision.size:
                 patch[tail], nodes[other, LISTED] = other, 0
                 tail += 1
         head += 1
@@ -220,7 +223,7 @@ def _cut_patch(pair: Pair, space: Workspace, revision: Revision, centre: int) ->
 
 @inline
 def _lift(pair: Pair, space: Workspace, patch: Ints, n_placed: int) -> None:
-    """Take the patch's partners away; its nodes that still have a placed neighbour are the frontier."""
+    """Take the patch's partners away. Its nodes with a placed neighbour are the frontier."""
     nodes, size = space.trail.nodes, 0
     for node in patch:
         if space.placed.partner[node] >= 0:

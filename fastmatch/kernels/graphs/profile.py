@@ -19,7 +19,7 @@ N_SAMPLES = 64
 
 
 class Domains(NamedTuple):
-    """Template node i may take the nodes pool[spans[i, 0]:spans[i, 1]] whose profiles cover its own.
+    """Template node i may take those of pool[spans[i, 0]:spans[i, 1]] that cover its profile.
 
     A count may exceed the template's by `excess`, which is 0 between graphs of equal size.
     """

@@ -11,7 +11,7 @@ import numpy as np
 
 from fastmatch.matching.graphs.evidence import Scales
 from fastmatch.matching.graphs.exact import exact_embeddings
-from fastmatch.matching.graphs.inexact import InexactSearch
+from fastmatch.matching.graphs.inexact import LEAST_SHARE, InexactSearch
 from fastmatch.matching.graphs.query import Query
 from fastmatch.matching.graphs.scene import GraphScene, Index
 from fastmatch.matching.known import Known, known_partners
@@ -56,7 +56,7 @@ def match_graphs(
     template : networkx graph
     scene : networkx graph or GraphScene
         Both directed or both undirected, without parallel edges. If the template has more nodes,
-        the scene is sought inside it.
+        the scene is sought inside it, unless `exact`.
     node_attrs, edge_attrs : str or sequence of str, optional
         The attributes to compare, which every node or edge must have; by default, none. Numbers,
         and sequences of numbers, are noisy. Text and booleans must be equal.
@@ -105,7 +105,7 @@ def match_graphs(
     _check_known(partners, graph, scene_graph)
 
     queries, placements = [], []
-    if n_template > n_scene:
+    if n_template > n_scene and not exact:
         index = Index(graph.adjacency, graph.directed)
         inverse = _inverse(partners, n_scene)
         queries.append(Query(scene_graph.adjacency, index, bool(induced), inverse, deadline))
@@ -113,7 +113,8 @@ def match_graphs(
             one._replace(assignment=_inverse(one.assignment, n_template))
             for one in _placements(queries[-1], given, exact, all_occurrences)
         ]
-    if n_template <= 3 * n_scene and not any(one.convincing for one in placements):
+    could_hold = exact or n_scene >= LEAST_SHARE * n_template
+    if could_hold and not any(one.convincing for one in placements):
         queries.append(Query(graph.adjacency, prepared._index, bool(induced), partners, deadline))
         placements += _placements(queries[-1], given, exact, all_occurrences)
 
@@ -128,15 +129,10 @@ def _placements(query: Query, given: Floats, exact: bool, all_occurrences: bool)
     most = MAX_ALTERNATIVES + 1
     if all_occurrences:
         most = max(min(MAX_OCCURRENCES, MAX_PAIRS // query.n_template), most)
-    embeddings = exact_embeddings(query, most, 1.0 if exact else 0.5, exhaustive=all_occurrences)
     scales = Scales(query, given)
-    placements = []
-    if embeddings:
-        noise = scales.noise(0 * scales.spread)
-        one = scales.placement(scales.weigh(embeddings[0], noise, scales.weights(noise)))
-        placements = [
-            Placement(row, one.evidence, 0.0, one.noise, exact=True) for row in embeddings
-        ]
+    pair, share = (query.pair, 1.0) if exact else (scales.snapped(), 0.5)
+    embeddings = exact_embeddings(query, pair, most, share, exhaustive=all_occurrences)
+    placements = scales.exact_placements(embeddings) if embeddings else []
     if not exact and (not placements or (all_occurrences and (given > 0).any())):
         placements += map(scales.placement, InexactSearch(scales, most).run())
     return placements
@@ -183,7 +179,7 @@ def _column_noise(noise: Noise, scene: Graph) -> Floats:
 def _check_known(partners: Ints, template: Graph, scene: Graph) -> None:
     """Labels must be equal on the known nodes, and on the edges between them."""
     ours, theirs = template.adjacency, scene.adjacency
-    for node in (partners >= 0).nonzero()[0]:
+    for node in (partners >= 0).nonzero()[0].tolist():
         partner = partners[node]
         labels = theirs.labels_by_key(partner)
         if ours.node_labels[node] != theirs.node_labels[partner] or any(

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastmatch.kernels.graphs.arcs import Pair
 from fastmatch.kernels.graphs.gain import AS_CLOSING, Placed, Weights
 from fastmatch.kernels.graphs.weigh import MISSING, Ledger, weigh
 from fastmatch.matching.graphs.query import Query
@@ -21,6 +22,7 @@ LEAST_NOISE = 1e-9
 FIT_FEE = 2.0
 #: Residuals past this many standard deviations are outliers.
 GATE = 4.0
+NO_TWINS = np.empty((2, 0), np.int64)
 
 
 class Fit(NamedTuple):
@@ -44,13 +46,12 @@ class Scales:
         self.query, self.given, self.chance = query, given, query.index.chance
         self.spread = np.concatenate([self.chance.nodes.spread, self.chance.arcs.spread])
         self.unknown = np.isnan(given)
+        self.fit_fee = FIT_FEE * np.count_nonzero(self.unknown)
         self.label_gains = self.chance.label_gains(query.template)
         self.order, self.rank = query.plan()
         width = int(np.diff(query.template.starts).max()) + 1
         self.tempers = self.chance.tempers(width)
-        self.twins = (
-            _opposite_arcs(query.template) if query.pair.directed else np.empty((2, 0), int)
-        )
+        self.twins = _opposite_arcs(query.template) if query.pair.directed else NO_TWINS
         if self.twins.size:  # an edge that repeats its opposite is no further evidence
             first, second = query.template.arc_labels[self.twins]
             self.label_gains[1][self.twins[:, first == second], AS_CLOSING] = 0.0
@@ -63,7 +64,20 @@ class Scales:
 
     def noise(self, estimate: Floats) -> Floats:
         """The noise as given, or else the estimate; never 0."""
-        return np.maximum(np.where(self.unknown, estimate, self.given), LEAST_NOISE * self.spread)
+        noise: Floats = np.where(self.unknown, estimate, self.given)
+        return noise.clip(LEAST_NOISE * self.spread)
+
+    def snapped(self) -> Pair:
+        """The pair, without the noise on values that plainly are the scene's rounded ones."""
+        pair, template = self.query.pair, self.query.template
+        if not len(self.given):
+            return pair
+        split = template.node_values.shape[1]
+        node_values = self.chance.nodes.snapped(template.node_values, self.given[:split])
+        arc_values = self.chance.arcs.snapped(template.arc_values, self.given[split:])
+        return pair._replace(
+            template=template._replace(node_values=node_values, arc_values=arc_values)
+        )
 
     def weights(self, noise: Floats, edge_miss: float = EDGE_MISS, bonus: float = BONUS) -> Weights:
         template, chance = self.query.template, self.chance
@@ -97,9 +111,7 @@ class Scales:
         weigh(query.pair, weights, self.placed, assignment, self.order, n_known, ledger)
         query.work += 2 * len(ledger.images) + n_template
         n_missing = int(np.count_nonzero(assignment < 0))
-        fees = (
-            self._missing_fee(assignment, ledger.pieces, n_missing) + FIT_FEE * self.unknown.sum()
-        )
+        fees = self._missing_fee(assignment, ledger.pieces, n_missing) + self.fit_fee
         evidence = float(ledger.gains.sum() - fees) if n_missing < n_template else -math.inf
         return Fit(assignment, evidence, noise, weights, ledger)
 
@@ -163,6 +175,13 @@ class Scales:
         noise = np.where(self.unknown, self.estimate(fit), self.given)
         residuals = np.concatenate([*self.residuals(fit), []])
         return Placement(fit.assignment, fit.evidence, _rms(residuals), _rms(noise))
+
+    def exact_placements(self, embeddings: list[Ints]) -> list[Placement]:
+        """Exact embeddings all fit alike, so the first is weighed for them all."""
+        noise = self.noise(0 * self.spread)
+        fit = self.weigh(embeddings[0], noise, self.weights(noise))
+        first = self.placement(self.refit(fit) if len(noise) else fit)
+        return [first._replace(assignment=row, exact=True) for row in embeddings]
 
 
 def _opposite_arcs(graph: Adjacency) -> Ints:

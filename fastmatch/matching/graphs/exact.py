@@ -24,7 +24,9 @@ BLAME_BYTES = 2**24
 SET_WORDS = 2**24
 
 
-def exact_embeddings(query: Query, most: int, share: float, *, exhaustive: bool) -> list[Ints]:
+def exact_embeddings(
+    query: Query, pair: Pair, most: int, share: float, *, exhaustive: bool
+) -> list[Ints]:
     """Up to `most` embeddings, perhaps with repeats.
 
     How long a search takes depends wildly on where it starts, so it restarts from other nodes with
@@ -39,14 +41,14 @@ def exact_embeddings(query: Query, most: int, share: float, *, exhaustive: bool)
     now = time.perf_counter()
     give_up = now + share * (query.deadline.end - now)
     allowance = FIRST_ATTEMPT + FIRST_PASSES * query.size
-    try_induced, shortcuts = not query.pair.induced, []
+    try_induced, shortcuts = not pair.induced, []
     for number in count():
-        attempt = Attempt(query, query.pair, number, most)
+        attempt = Attempt(query, pair, number, most)
         attempt.run(min(query.work + allowance, budget), give_up)
         if attempt.found or attempt.over or query.work >= budget or time.perf_counter() > give_up:
             break
         if try_induced:  # most templates are cut out whole, and then their non-edges prune too
-            shortcut = Attempt(query, query.pair._replace(induced=True), number, most)
+            shortcut = Attempt(query, pair._replace(induced=True), number, most)
             shortcut.run(min(query.work + allowance, budget), give_up)
             try_induced, shortcuts = not shortcut.over, shortcut.found
             if shortcuts:
@@ -119,9 +121,13 @@ class Attempt:
         place = int(query.n_template * (number * 0.618 % 1) ** 2)  # spread out, mostly selective
         order, rank = query.plan(query.by_rarity[place : place + 1] if number else None)
         sets = _sets(query, order) if wants_sets(number) else None
-        stack = sets or _stack(query, order, rank)
-        self.state = stack.state
-        self.step = partial(embed_sets if sets else embed, pair, query.domains, stack, self.rows)
+        if sets:
+            self.state = sets.state
+            self.step = partial(embed_sets, pair, query.domains, sets, self.rows)
+        else:
+            stack = _stack(query, order, rank)
+            self.state = stack.state
+            self.step = partial(embed, pair, query.domains, stack, self.rows)
 
     @property
     def found(self) -> list[Ints]:

@@ -35,7 +35,7 @@ class Forecast:
         )
 
     def _by_depth(self, arc_gains: Floats) -> Floats:
-        return np.bincount(self.depths, arc_gains[self.links], len(self.order))
+        return np.bincount(self.depths, arc_gains[self.links], len(self.order)).astype(float)
 
     def levels(self, weights: Weights) -> Floats:
         """The evidence to expect after each node, at one level of noise."""

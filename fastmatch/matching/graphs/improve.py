@@ -28,7 +28,9 @@ DROP, TOLL = 9.0, 1.1
 PATIENCE = 3000
 #: And more of it for each node still to place, to cross stretches that say little.
 STAMINA = 400
-PATCH_SIZES = (1, 4, 12)
+#: The sizes of the patches that are redone. One of size SWAP holds doubtful nodes only.
+SWAP = 4
+PATCH_SIZES = (1, SWAP, 12)
 MAX_SWEEPS = 8
 #: Fruitless roots after which the search for further pieces ends, unless there is evidence already.
 N_TRIES = 8
@@ -38,6 +40,7 @@ SURE = 6.0
 HOPE = 2.5
 #: A variant that moves less of a placement than this is a rival only if it ties exactly.
 NOTABLE = 0.2
+#: In place of centres: one patch of all the nodes that have no partner.
 EVERYWHERE = np.array([-1])
 
 
@@ -70,7 +73,7 @@ class Grower:
         return self.query.index.by_label[first:stop]
 
     def follow(self, root: int, rank: Ints | None = None) -> None:
-        """From now on break ties in the order by `rank`, or else by a plan that starts at `root`."""
+        """From now on break ties in the order by `rank`, or else by a plan from `root`."""
         if rank is None and root not in self.ranks:
             self.ranks[root] = self.query.plan(np.array([root]))[1]
         self.space.trail.nodes[:, RANK] = self.ranks[root] if rank is None else rank
@@ -102,7 +105,7 @@ class Grower:
         return fit
 
     def sharpened(self, fit: Fit) -> Fit:
-        """Among distances a wrong partner is nearly right, and inflates the noise that lets it stay."""
+        """Among distances a wrong partner is nearly right, and stays by inflating the noise."""
         while self.scales.unknown.any() and self.scales.chance.dependence > 0.05 and not self.spent:
             noise = self.scales.noise(fit.noise / 3)
             weights = self.scales.weights(noise)
@@ -121,16 +124,15 @@ class Grower:
         if len(fit.noise) or fit.n_matched == self.query.n_template:
             return fit
         bonus = max(fit.weights.bonus, math.log(self.scales.chance.choices) + 1.5)
-        for _, assignment in self._proposals(fit, EVERYWHERE, 0, bonus=bonus):
-            return fit._replace(assignment=assignment)
-        return fit
+        _, assignment = next(self._proposals(fit, EVERYWHERE, 0, bonus=bonus), (0, fit.assignment))
+        return fit._replace(assignment=assignment)
 
     def variants(self, fit: Fit) -> Iterator[Fit]:
         """Placements that move a few nodes and fit as well."""
         movable = self._doubtful(fit)
         movable = movable[fit.assignment[movable] >= 0]
         evidence = self._weighed(fit, fit.assignment).evidence if len(movable) else 0.0
-        for size in PATCH_SIZES[::2]:
+        for size in PATCH_SIZES:
             for _, assignment in self._proposals(fit, movable, size, rivals=True):
                 variant = self._weighed(fit, assignment)
                 moved = np.count_nonzero(assignment != fit.assignment)
@@ -158,13 +160,14 @@ class Grower:
         query, done = self.query, 0
         weights = fit.weights if bonus is None else fit.weights._replace(bonus=bonus)
         toll = min(TOLL, _toll(weights))
-        patience = self.patience + (centres is EVERYWHERE) * STAMINA * (
-            len(query.known) - fit.n_matched
-        )
-        limits = Limits(-DROP, DROP, toll, patience, 4 * SLICE)
+        n_open = query.n_template - fit.n_matched if centres is EVERYWHERE else 0
+        limits = Limits(-DROP, DROP, toll, self.patience + STAMINA * n_open, 4 * SLICE)
+        frozen = query.known >= 0
+        if size == SWAP:
+            frozen[:], frozen[centres] = True, False
         size = min(size, max(fit.n_matched // 2, 1))
         while done < len(centres) and not self.spent:
-            revision = Revision(centres[done:], size, query.known, rivals)
+            revision = Revision(centres[done:], size, frozen, rivals)
             index, work = revise(query.pair, weights, self.space, fit.assignment, revision, limits)
             query.work += work
             done += index
@@ -204,10 +207,9 @@ class Grower:
         pieces, n_template = fit.ledger.pieces, self.query.n_template
         if ((pieces < 0) | (pieces == pieces.max())).all():
             return fit
-        weak = np.bincount(pieces + 1, fit.ledger.gains + fit.weights.bonus, n_template + 1)[
-            pieces + 1
-        ]
-        weak = (pieces >= 0) & (weak < min(weak[pieces >= 0].max(), 0))
+        totals = np.bincount(pieces + 1, fit.ledger.gains + fit.weights.bonus, n_template + 1)
+        worths = totals[pieces + 1]
+        weak = (pieces >= 0) & (worths < min(worths[pieces >= 0].max(), 0))
         weak &= ~np.isin(pieces, pieces[self.query.known_nodes])
         if not weak.any():
             return fit

@@ -27,7 +27,7 @@ BUDGET, PASSES = 300_000_000, 1500
 PROMISING = 2.0
 #: A placement must hold this share of the template.
 LEAST_SHARE = 0.3
-#: The work of a level of noise counts this many times over once it is covered, when turns are given.
+#: When turns are given, the work of a level that is covered counts this many times over.
 HANDICAP = 6
 #: Slack added in the search for rivals, root by root: of a whole placement, of one with nodes
 #: missing, and for every occurrence.
@@ -163,7 +163,7 @@ class InexactSearch:
 def _overlap(assignment: Ints, other: Ints) -> float:
     """The share of an assignment's pairs that the other has too."""
     placed = assignment >= 0
-    return np.count_nonzero(placed & (assignment == other)) / max(np.count_nonzero(placed), 1)
+    return float((placed & (assignment == other)).sum() / max(int(placed.sum()), 1))
 
 
 def _distinct(ranked: list[Fit]) -> list[Fit]:

@@ -61,7 +61,8 @@ class Query:
     @cached_property
     def failures(self) -> Ints:
         """How hard each template node has proved to place; searches add to it."""
-        return 16 * (1 + np.diff(self.template.starts))
+        failures: Ints = 16 * (1 + np.diff(self.template.starts))
+        return failures
 
     def plan(self, first: Ints | None = None) -> Ints:
         """Two rows: an order that opens with the known nodes and `first`; and each node's place."""
@@ -76,7 +77,7 @@ class Query:
         return rows[:2]
 
     def must_stop(self, budget: float) -> bool:
-        """Whether time is up or the work has reached `budget`, which leaves the query unfinished."""
+        """Whether time is up or the work has reached `budget`; the query is then unfinished."""
         stop = self.work >= budget or self.deadline.passed
         self.finished &= not stop
         return stop
