@@ -53,10 +53,16 @@ MARGINALISERS = {
 
 DENSE_CELLS_PER_LOOKUP = {1: 6, 2: 80, 3: 90}
 """By band: the cells that the dense kernels do in the time of one of the search's look-ups."""
-DENSE_STEP_LOOKUPS = 5000
+DENSE_STEP_LOOKUPS = 3000
 """And what a dense step takes besides its cells."""
-SEARCH_TRIAL = 0.4
+SEARCH_TRIAL = 0.3
 """The part of the dense kernels' time that `auto` first gives to the search."""
+OVERDRAFT = 0.7
+"""And the further part, if the search expects to finish within it."""
+SEGMENT_LOOKUP = 2.5
+"""A look-up among segments takes as long as this many among points."""
+SHORTEST_SEARCH = 40_000
+"""In look-ups: a dense run shorter than this is over before a search has well begun."""
 LONGEST_DENSE = 3e10
 """In look-ups: `auto` starts no dense run that would take minutes."""
 
@@ -140,7 +146,11 @@ def _auto(job: Job, method: str) -> tuple[str, Answer]:
         return _run(job, method, "pruned")
     if job.budget is not None and job.budget < lookups:
         return _run(job, method, "pruned")
-    _, trial = _run(job._replace(budget=SEARCH_TRIAL * lookups), method, "pruned")
+    if lookups < SHORTEST_SEARCH:
+        return _run(job, method, "dense")
+    lookups /= SEGMENT_LOOKUP if job.problem.pairs.kind == "segments" else 1
+    budget = max(SEARCH_TRIAL * lookups, SHORTEST_SEARCH / 2)
+    _, trial = _run(job._replace(budget=budget, overdraft=OVERDRAFT * lookups), method, "pruned")
     if trial.optimal:
         return "pruned", trial
     try:

@@ -39,14 +39,12 @@ def test_imports_run_downwards(layer):
     files = [*PACKAGE.glob(f"{layer}.py"), *PACKAGE.glob(f"{layer}/**/*.py")]
     assert files
     public = {*fastmatch.__all__, "__version__"} if layer in FRONT else set()
+    allowed = {layer, *MAY_IMPORT[layer], *public}
     for file in files:
         for name in set(imports(file)) - {"fastmatch.kernels.jit.on_compile"}:
             top, second, *_ = [*name.split("."), layer]
             assert top not in {"numba", "llvmlite"} or layer == "kernels", (file, name)
-            assert top != "fastmatch" or second in {layer, *MAY_IMPORT[layer], *public}, (
-                file,
-                name,
-            )
+            assert top != "fastmatch" or second in allowed, (file, name)
 
 
 def test_every_layer_has_a_rule():

@@ -15,7 +15,7 @@ from fastmatch.solvers.job import Answer, Job, Map, serial_map, thread_map
 
 # By band, in cells of a step: the least that is worth a thread, and the most for one kernel call,
 # which keeps Ctrl-C and time limits prompt.
-THREAD_CELLS = {1: 5e5, 2: 1e7, 3: 5e6}
+THREAD_CELLS = {1: 5e5, 2: 1.5e7, 3: 1e7}
 CALL_CELLS = {1: 2e7, 2: 5e8, 3: 5e8}
 
 
@@ -62,7 +62,8 @@ class _Forward:
         self.messages = _aligned(len(self.nodes) - band + 1, *axes)
         n_cells = n_scene ** (band + 1)
         threads = max(1, min(job.threads, int(n_cells / THREAD_CELLS[band])))
-        n_calls = min(n_scene, threads * math.ceil(n_cells / CALL_CELLS[band] / threads))
+        n_calls = max(math.ceil(n_cells / CALL_CELLS[band]), 5 * threads if threads > 1 else 1)
+        n_calls = min(n_calls, n_scene)
         self.spans = list(pairwise(n_scene * k // n_calls for k in range(n_calls + 1)))
         with thread_map(threads) as each:
             self.clique(0, self.messages[0], each)

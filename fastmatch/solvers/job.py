@@ -1,8 +1,10 @@
 """What every solver is given, and what it hands back."""
 
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -21,6 +23,7 @@ class Job(NamedTuple):
     threads: int
     deadline: Deadline
     budget: float | None
+    overdraft: float = 0.0  # work past the budget, for a proof that should finish within it
 
     def check_time(self) -> None:
         if self.deadline.passed:
@@ -48,5 +51,25 @@ def thread_map(threads: int) -> Iterator[Map]:
     if threads == 1:
         yield serial_map
         return
-    with ThreadPoolExecutor(threads) as pool:
-        yield lambda function, items: list(pool.map(function, items))
+    with ThreadPoolExecutor(threads - 1) as pool:
+        yield partial(_shared_map, pool, threads - 1)
+
+
+def _shared_map(
+    pool: ThreadPoolExecutor, n_helpers: int, function: Callable[[Any], Any], items: Sequence[Any]
+) -> list[Any]:
+    """The caller works too, so no time is lost while a sleeping core wakes up."""
+    results, queue = list(items), enumerate(items)
+
+    def take() -> None:
+        for place, item in queue:
+            results[place] = function(item)
+
+    helpers = [pool.submit(take) for _ in range(min(n_helpers, len(items) - 1))]
+    try:
+        take()
+    finally:
+        deque(queue, maxlen=0)  # after an error or Ctrl-C, leave nothing for the helpers
+    for helper in helpers:
+        helper.result()
+    return results

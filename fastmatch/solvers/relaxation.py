@@ -4,12 +4,20 @@ PRL joins all pairs, so its jobs come in the template's own order.
 """
 
 from collections.abc import Callable, Iterator
+from functools import reduce
 from itertools import combinations
+from operator import iadd
 
 import numpy as np
 
 from fastmatch.kernels.costs.queries import fill_table
-from fastmatch.kernels.dense.relaxation import NEGLIGIBLE, Batch, Beliefs, believe, gather_messages
+from fastmatch.kernels.dense.relaxation import (
+    Batch,
+    Beliefs,
+    believe,
+    gather_messages,
+    to_log_potentials,
+)
 from fastmatch.model.inputs import Floats, Ints
 from fastmatch.reference.relaxation import relaxation
 from fastmatch.solvers.costs import Compiled, compiled
@@ -87,9 +95,8 @@ def _batch(arrays: Compiled, n_template: int, edges: Ints) -> Batch:
         fill_table(arrays.costs, i, j, row, table)
     floors = tables.min(axis=(1, 2))
     floors[floors == np.inf] = 0.0
-    np.subtract(floors[:, None, None], tables, out=tables)
-    np.exp(np.maximum(tables, np.log(NEGLIGIBLE) - 1, out=tables), out=tables)
-    tables *= tables > NEGLIGIBLE
+    to_log_potentials(tables.reshape(-1, n_scene**2), floors)
+    np.exp(tables, out=tables)  # NumPy's is vectorised, and Numba's is not
     scratch = np.empty((2, n_scene)), np.empty((n_template, n_scene))
     return Batch(edges, tables, floors, *scratch, row)
 
@@ -99,7 +106,8 @@ def _kernel_updates(job: Job, each: Map) -> Iterator[tuple[Floats, float]]:
     arrays, unary = compiled(job.problem), job.problem.unary.copy()
     edges = np.array(list(combinations(range(len(unary)), 2)), np.int64).reshape(-1, 2)
     size = max(1, BATCH_CELLS // arrays.n_scene**2)
-    starts = range(0, len(edges), size)
+    starts = range(0, max(len(edges), 1), size)
+    groups = [starts[k : k + BATCHES_AT_ONCE] for k in range(0, len(starts), BATCHES_AT_ONCE)]
     beliefs = Beliefs(np.empty(unary.shape), np.zeros(unary.shape))
     kept: dict[int, Batch] = {}
 
@@ -118,7 +126,4 @@ def _kernel_updates(job: Job, each: Map) -> Iterator[tuple[Floats, float]]:
     while True:
         change = believe(total, unary, beliefs)
         yield beliefs.logs, change
-        total[:] = 0.0
-        for first in range(0, len(starts), BATCHES_AT_ONCE):
-            for part in each(messages, starts[first : first + BATCHES_AT_ONCE]):
-                total += part
+        total = reduce(iadd, (part for group in groups for part in each(messages, group)))

@@ -35,6 +35,16 @@ class Batch(NamedTuple):
     row: Row
 
 
+@kernel
+def to_log_potentials(costs: Floats, floors: Floats) -> None:
+    """Turn each row into floor - cost, or -inf where its exponential is NEGLIGIBLE."""
+    lowest = math.log(NEGLIGIBLE)
+    for edge in range(len(costs)):
+        row, floor = costs[edge], floors[edge]
+        for n in range(len(row)):
+            row[n] = floor - row[n] if floor - row[n] > lowest else -np.inf
+
+
 @inner
 def _exact_message(costs: Costs, i: int, j: int, a: int, logs: Floats, row: Row) -> float:
     """log of the sum over c of psi_ij(a, c) b_j(c)."""

@@ -59,6 +59,14 @@ def _edge_table(given: Mapping[tuple[int, int], Any], i: int, j: int, n_scene: i
     return forward
 
 
+def slots_of(links: Ints, n_template: int) -> Ints:
+    """At [i, j - i], the place of i < j among `links`, or -1. A long chain keeps it narrow."""
+    first, second = links.T
+    slots = np.full((n_template, (second - first).max(initial=0) + 1), -1)
+    slots[first, second - first] = np.arange(len(links))
+    return slots
+
+
 class TablePairs(Pairs):
     """One (S, S) table for each linked pair i < j, at `tables[slots[i, j - i]]`."""
 
@@ -78,9 +86,7 @@ class TablePairs(Pairs):
         for table, (i, j) in zip(self.tables, edges, strict=True):
             table[:] = _edge_table(given, i, j, n_scene)
         self.links = np.array(edges, np.int64).reshape(-1, 2)
-        first, second = self.links.T
-        self.slots = np.full((n_template, (second - first).max(initial=0) + 1), -1)
-        self.slots[first, second - first] = np.arange(len(edges))
+        self.slots = slots_of(self.links, n_template)
 
     def cost(self, i: int, j: int, a: Ints, b: Ints) -> Floats:
         if i > j:

@@ -33,8 +33,8 @@ class Beam:
     def proves(self) -> bool:
         return self.over and self.lowest_dropped >= self.best.energy
 
-    def advance(self, quota: int, each: Map) -> int:
-        self.quota = quota
+    def advance(self, arrays: Compiled, quota: int, each: Map) -> int:
+        self.arrays, self.quota = arrays, quota
         for work in self.slices:
             self.quota -= work
             if self.quota <= 0:

@@ -94,7 +94,7 @@ class Pass:
     """A search for labels cheaper than `best` and than `ceiling`."""
 
     def __init__(self, arrays: Compiled, plan: Plan, width: int, best: Best) -> None:
-        self.arrays, self.plan, self.width, self.best = arrays, plan, width, best
+        self.plan, self.width, self.best = plan, width, best
         self.ceiling = np.inf
         self.walks = [_Walk(arrays, plan, width, 0, 1)]
         self.roots_left, self.work_per_root, self.stalled = len(plan.roots), 0.0, 0
@@ -114,17 +114,17 @@ class Pass:
         """An estimate, from the pace of the last roots."""
         return self.work_per_root * (self.roots_left + len(self.walks))
 
-    def advance(self, quota: int, each: Map) -> int:
+    def advance(self, arrays: Compiled, quota: int, each: Map) -> int:
         """Search for about `quota` look-ups, or until the best leaps; -> the work done."""
         walks, energy = self.walks, min(self.best.energy, self.ceiling)
         if quota >= SPLIT_AT and walks[0].stride == 1:
-            self._split()
+            self._split(arrays)
         if len(walks) == 1:
-            results = [walks[0].advance(self.arrays, self.plan, energy, quota)]
+            results = [walks[0].advance(arrays, self.plan, energy, quota)]
         else:
             step = partial(
                 _Walk.advance,
-                arrays=self.arrays,
+                arrays=arrays,
                 plan=self.plan,
                 best=energy,
                 quota=quota // len(walks),
@@ -141,11 +141,11 @@ class Pass:
             self._time_roots(work)
         return work
 
-    def _split(self) -> None:
+    def _split(self, arrays: Compiled) -> None:
         first = self.walks[0]
         first.stride = first.lane.cursor["stride"] = N_LANES
         for root in range(first.root + 1, min(first.root + N_LANES, len(self.plan.roots))):
-            self.walks.append(_Walk(self.arrays, self.plan, self.width, root, N_LANES))
+            self.walks.append(_Walk(arrays, self.plan, self.width, root, N_LANES))
 
     def _time_roots(self, work: int) -> None:
         n_roots = len(self.plan.roots)

@@ -5,6 +5,7 @@ from itertools import chain
 import numpy as np
 
 from fastmatch.kernels.costs.queries import total_energy
+from fastmatch.kernels.costs.segments import Segments
 from fastmatch.kernels.costs.tables import Tables
 from fastmatch.kernels.search.improve import Draft, improve
 from fastmatch.kernels.search.state import UNLIMITED, Plan
@@ -12,13 +13,14 @@ from fastmatch.model.inputs import Ints
 from fastmatch.solvers.costs import NO_UNARY, compiled
 from fastmatch.solvers.job import Answer, Job
 from fastmatch.solvers.search.passes import Best, Pass
-from fastmatch.solvers.search.space import previous_twins, search_space, twin_classes
+from fastmatch.solvers.search.space import previous_twins, search_space, tabulated, twin_classes
 from fastmatch.solvers.search.steps import links_by_level, make_steps
 
 SCOUT_SPAN = 3
 PROOF_SPAN = 256
 """How many levels ahead a scout and an exact pass list candidates."""
 SWEEP_CELLS = 2**20
+MAX_TABLE_CELLS = 2**19
 SAFE = 1 - 1e-12
 """A bound is lowered by this much, to stay one after rounding."""
 NO_TWINS = np.empty(0, np.int64)
@@ -87,6 +89,13 @@ class Search:
             self.template_classes = twin_classes(len(order), traits)
             self.proof.plan.steps["twin"] = previous_twins(self.template_classes[order])
 
+    def tabulate_when_due(self) -> None:
+        """Look segments' costs up in tables, once the search has cost more than filling them."""
+        if isinstance(self.arrays.costs, Segments) and self.is_complete:
+            n_cells = (len(self.job.order) * self.arrays.n_scene) ** 2 // 2
+            if n_cells <= min(MAX_TABLE_CELLS, self.work // 4):
+                self.arrays = tabulated(self.arrays, len(self.job.order))
+
     def start_greedily(self) -> None:
         labels = np.full(len(self.job.order), -1)
         labels[0] = self.roots[0]
@@ -113,7 +122,7 @@ class Search:
 
     def _floor(self) -> float:
         """What the search's costs lack of the problem's, in every assignment."""
-        costs, order, pairs = self.arrays.costs, self.job.order, self.job.problem.pairs
+        costs, order, pairs = self.space.arrays.costs, self.job.order, self.job.problem.pairs
         floors = self.space.unary_floors
         if isinstance(costs, Tables):
             steps = np.diff(order.argsort()[pairs.links], axis=1).ravel()

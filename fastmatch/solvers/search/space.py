@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmatch.kernels.costs.points import Points
+from fastmatch.kernels.costs.queries import fill_table
 from fastmatch.kernels.costs.segments import Segments
 from fastmatch.kernels.costs.space import SKIP, Tree, fit_boxes
 from fastmatch.kernels.costs.tables import Tables
 from fastmatch.model.inputs import Floats, Ints
+from fastmatch.model.pairs.tables import slots_of
 from fastmatch.model.problem import Problem
 from fastmatch.solvers.costs import Compiled, compiled
 
@@ -73,6 +75,15 @@ def _cells(positions: Floats) -> tuple[Ints, Ints]:
 
     add(tree.tree)
     return np.array(cells, np.int64), tree.indices.astype(np.int64)
+
+
+def tabulated(arrays: Compiled, n_template: int) -> Compiled:
+    """The same costs, with a table for every pair."""
+    links, row = np.column_stack(np.triu_indices(n_template, 1)), arrays.row()
+    tables = np.empty((len(links), arrays.n_scene, arrays.n_scene))
+    for table, (i, j) in zip(tables, links.tolist(), strict=True):
+        fill_table(arrays.costs, i, j, row, table)
+    return arrays._replace(costs=Tables(tables, slots_of(links, n_template), np.zeros(len(links))))
 
 
 def twin_classes(count: int, traits: Iterable[Floats]) -> Ints:

@@ -45,15 +45,19 @@ def memory(n_template: int, n_scene: int, band: int) -> float:
 
 def solve(job: Job) -> Answer:
     search, budget = Search(job), job.budget or default_budget(job)
-    turns = _turns(search)
+    turns, limit = _turns(search), budget + job.overdraft
 
     def may_go_on() -> bool:
-        return not (search.proven or search.work >= budget or job.deadline.passed)
+        if search.proven or job.deadline.passed:
+            return False
+        return search.work < budget or search.work + search.proof.work_left < limit
 
     def take_turn(each: Map) -> None:
+        search.tabulate_when_due()
         chosen, parts = next(turns)
         quota = min(max(FIRST_SLICE, search.work), LARGEST_SLICE) // parts
-        work = chosen.advance(int(max(1, min(quota, budget - search.work))), each)
+        left = (budget if search.work < budget else limit) - search.work
+        work = chosen.advance(search.arrays, int(max(1, min(quota, left))), each)
         search.work += work + TURN_WORK
         search.proven = chosen.proves and (chosen is search.proof or isinstance(chosen, Beam))
 
