@@ -107,19 +107,18 @@ def _read(
 ) -> Graph:
     if not hasattr(graph, "adjacency"):
         raise TypeError(f"{name} is a {type(graph).__name__}; expected a networkx graph.")
-    nodes = dict(iter(graph.nodes(data=True)))
-    names = list(nodes)
-    rows = list(map(dict(graph.adjacency()).__getitem__, names))
-    if graph.is_multigraph():
-        rows = [_single_edges(name, *pair) for pair in zip(names, rows, strict=True)]
+    names = list(graph)
+    rows = _neighbours(name, graph, names)
     sources = np.arange(len(names)).repeat(np.fromiter(map(len, rows), np.int64, len(rows)))
     targets = np.fromiter(_rows_of(chain.from_iterable(rows), names), np.int64, len(sources))
 
     def edge(row: int) -> str:
         return f"{name} edge {(names[sources[row]], names[targets[row]])!r}"
 
-    edges = list(chain.from_iterable(map(methodcaller("values"), rows))) if on_edges else []
-    node_table = _Table(list(nodes.values()), lambda row: f"{name} node {names[row]!r}")
+    values = dict.values if set(map(type, rows)) == {dict} else methodcaller("values")
+    edges = list(chain.from_iterable(map(values, rows))) if on_edges else []
+    nodes = list(map(itemgetter(1), graph.nodes(data=True)))
+    node_table = _Table(nodes, lambda row: f"{name} node {names[row]!r}")
     node_schema, node_labels, node_values = _encode(node_table, len(names), on_nodes)
     edge_schema, edge_labels, edge_values = _encode(_Table(edges, edge), len(sources), on_edges)
     starts, keys, arcs = _sorted_arcs(len(names), sources, targets, graph.is_directed())
@@ -127,6 +126,17 @@ def _read(
         starts, keys, node_labels, edge_labels[arcs], node_values, edge_values.take(arcs, axis=0)
     )
     return Graph(names, graph.is_directed(), adjacency, node_schema, edge_schema)
+
+
+def _neighbours(name: str, graph: Any, names: list[Hashable]) -> list[Any]:
+    """For each node, its edges' attribute dicts by the node at the other end."""
+    if list(map(itemgetter(0), graph.adjacency())) == names:
+        rows = list(map(itemgetter(1), graph.adjacency()))
+    else:  # a view may list them in another order
+        rows = [graph.adj[node] for node in names]
+    if graph.is_multigraph():
+        return [_single_edges(name, node, row) for node, row in zip(names, rows, strict=True)]
+    return rows
 
 
 def _rows_of(nodes: Iterable[Any], names: list[Hashable]) -> Iterable[Any]:

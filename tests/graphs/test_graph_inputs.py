@@ -104,6 +104,7 @@ def test_tiny_graphs_and_graphs_without_edges(case):
     assert fm.match_graphs(nx.empty_graph(1), nx.empty_graph(1)).mapping == {0: 0}
     assert match(nx.empty_graph(3), case.scene).ambiguous
     assert not match(case.template, nx.empty_graph(50)).found
+    assert not match(nx.empty_graph(60), case.template).found
     assert "too few" in fm.match_graphs(nx.complete_graph(3), nx.path_graph(9)).reason
 
 

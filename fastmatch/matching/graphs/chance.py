@@ -37,7 +37,7 @@ class Chance:
         #: The typical number of ways to go on from a node.
         self.choices = max(math.exp(mean_log_degree) - 1, 1.0)
         self.odds = _odds(graph, sources, directed, self.nodes.share)
-        columns = range(min(graph.arc_values.shape[1], N_COLUMNS))
+        columns = range(min(graph.arc_values.shape[1], N_COLUMNS) if len(sources) else 0)
         self.dependence = max((_dependence(graph, column) for column in columns), default=0.0)
 
     def tempers(self, most: int) -> Floats:

@@ -145,10 +145,16 @@ class InexactSearch:
         others = [Trial(root, 0, bonus) for root in self.roots[: len(extras)] if root != first.root]
         for trial, extra in zip([first, *others], extras, strict=False):
             for seed in self._seeds(rung, trial._replace(slack=slack + extra)):
-                if all(_overlap(seed, fit.assignment) <= 0.5 for fit in self.fits):
+                if all(self._challenges(seed, fit) for fit in self.fits):
                     self._polish(seed, rung)
                 if self.grower.spent or len(self.fits) >= 2 * self.most:
                     return
+
+    def _challenges(self, seed: Ints, fit: Fit) -> bool:
+        """Whether a seed lies elsewhere than a placement, or in the same place and beats it."""
+        if _overlap(seed, fit.assignment) <= 0.5:
+            return True
+        return self.scales.weigh(seed, fit.noise, fit.weights).evidence > fit.evidence + 1e-6
 
     def _seeds(self, rung: Rung, trial: Trial) -> Iterator[Ints]:
         """The promising seeds of one trial, best first."""
