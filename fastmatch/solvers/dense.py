@@ -33,7 +33,7 @@ def marginals_memory(n_template: int, n_scene: int, band: int) -> float:
     return 2 * memory(n_template + 1, n_scene, band)
 
 
-def _aligned(*shape: int) -> Floats:
+def aligned(*shape: int) -> Floats:
     """An empty array that starts on a cache line, so that no vector straddles two."""
     size = math.prod(shape)
     buffer = np.empty(size + 8)
@@ -56,10 +56,10 @@ class _Forward:
         if job.problem.node_costs is not None:
             self.unary[:, :n_scene] = job.problem.node_costs[job.order]
         self.unary[:, n_scene:] = np.inf
-        self.tables = _aligned(band, n_scene if band > 1 else 0, width)
+        self.tables = aligned(band, n_scene if band > 1 else 0, width)
         self.tables[:, :, n_scene:] = np.inf
         axes = [n_scene if band > 2 else 1, n_scene if band > 1 else 1, width]
-        self.messages = _aligned(len(self.nodes) - band + 1, *axes)
+        self.messages = aligned(len(self.nodes) - band + 1, *axes)
         n_cells = n_scene ** (band + 1)
         threads = max(1, min(job.threads, int(n_cells / THREAD_CELLS[band])))
         n_calls = max(math.ceil(n_cells / CALL_CELLS[band]), 5 * threads if threads > 1 else 1)

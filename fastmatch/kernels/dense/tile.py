@@ -25,9 +25,13 @@ VECTORS = 4 if _WIDE else 2
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 
 
-def _splat(builder: Any, value: Any) -> Any:
+def splat(builder: Any, value: Any) -> Any:
     single = builder.insert_element(_VECTOR(ir.Undefined), value, ir.IntType(32)(0))
     return builder.shuffle_vector(single, single, ir.VectorType(ir.IntType(32), LANES)(None))
+
+
+def lesser(builder: Any, x: Any, y: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", x, y), x, y)
 
 
 def adder(builder: Any, count: Any) -> Any:
@@ -39,7 +43,7 @@ def adder(builder: Any, count: Any) -> Any:
     if not _FUSED:
         return builder.fadd
     count = builder.sitofp(count, ir.DoubleType())
-    one = _splat(builder, builder.fdiv(count, count))
+    one = splat(builder, builder.fdiv(count, count))
     kind = ir.FunctionType(_VECTOR, [_VECTOR] * 3)
     fused = cgutils.get_or_insert_function(builder.module, kind, f"llvm.fma.v{LANES}f64")
     return lambda x, y: builder.call(fused, [x, one, y])
@@ -71,10 +75,9 @@ def _tile(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     with cgutils.for_range(builder, n_eliminated) as loop:
         right = [builder.load(vector(far, loop.index, d), align=8) for d in columns]
         for c, slots in zip(rows, best, strict=True):
-            left = _splat(builder, builder.load(cell(message, loop.index, c)))
+            left = splat(builder, builder.load(cell(message, loop.index, c)))
             for operand, slot in zip(right, slots, strict=True):
-                new, old = add(left, operand), builder.load(slot)
-                builder.store(builder.select(builder.fcmp_ordered("<", old, new), old, new), slot)
+                builder.store(lesser(builder, builder.load(slot), add(left, operand)), slot)
 
     for c, slots in zip(rows, best, strict=True):
         for d, slot in zip(columns, slots, strict=True):

@@ -1,0 +1,39 @@
+"""The first call in a process, imports included, with and without compiled kernels on disk."""
+
+import subprocess
+import sys
+
+CALLS = {
+    "match_points": "fm.match_points(template, scene)",
+    "solve": "fm.solve(fm.Problem.from_points(template, scene))",
+}
+
+
+def script(call):
+    planted = "template, scene, _ = fm.generators.planted_points(15, 200, 1, missing=0.2, rng=0)"
+    return f"import fastmatch as fm\n{planted}\n{CALLS[call]}"
+
+
+class Start:
+    params = (list(CALLS),)
+    param_names = ("call",)
+    number, repeat, rounds = 1, 3, 1
+
+    def setup(self, call):
+        subprocess.run([sys.executable, "-c", script(call)], check=True)
+
+    def timeraw_later_process(self, call):
+        return script(call)
+
+    def timeraw_first_ever(self, call):
+        empty_cache = """
+        import os, tempfile
+        folder = tempfile.TemporaryDirectory()
+        os.environ["NUMBA_CACHE_DIR"] = folder.name
+        """
+        return script(call), empty_cache
+
+
+def timeraw_import_numba_and_scipy():
+    """The yardstick for the others."""
+    return "import numba, scipy.spatial"
