@@ -113,18 +113,25 @@ def unrelated(kind, rng):
     if kind == "clustered":
         other = clustered(rng, 400)
         return other[nearest_rows(other, 0, 20)], clustered(rng, 400)
+    if kind in ("in twos", "duplicated"):
+        twins = (np.repeat(rng.random((count, 2)), 2, axis=0) for count in (8, 40))
+        return [side + rng.normal(0, 0.002 * (kind == "in twos"), side.shape) for side in twins]
     if kind == "pixels":
         return rng.integers(0, 100, (15, 2)), rng.integers(0, 100, (200, 2))
     flat = {"uniform": [1, 1], "on a line": [1, 0], "in a plane": [1, 1, 0]}[kind]
     return rng.random((12, len(flat))) * flat, rng.random((80, len(flat))) * flat
 
 
-@pytest.mark.parametrize("kind", ["uniform", "clustered", "pixels", "on a line", "in a plane"])
+@pytest.mark.parametrize(
+    "kind", ["uniform", "clustered", "pixels", "on a line", "in a plane", "in twos", "duplicated"]
+)
 def test_unrelated_templates_are_not_found(kind):
     rng = np.random.default_rng(0)
-    for _ in range(25):
-        match = fm.match_points(*unrelated(kind, rng))
-        assert (match.found, match.finished, match.transform) == (False, True, None)
+    matches = [fm.match_points(*unrelated(kind, rng)) for _ in range(150)]
+    refused = [match for match in matches if not match.found]
+    assert len(refused) >= 149
+    for match in refused:
+        assert (match.finished, match.transform) == (True, None)
         assert (match.assignment == -1).all()
         assert match.false_alarms > 0.1
         assert "better than chance" in match.reason

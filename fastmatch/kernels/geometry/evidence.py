@@ -8,9 +8,7 @@ evidence = sum over pairs of log(closeness * likeness / local density)
 
 import math
 
-import numpy as np
-
-from fastmatch.kernels.geometry.grid import ring
+from fastmatch.kernels.geometry.grid import keep_smallest, ring
 from fastmatch.kernels.geometry.layout import (
     ASSIGNED,
     PINNED,
@@ -24,18 +22,21 @@ from fastmatch.kernels.geometry.layout import (
     Rows,
     Scratch,
     Vector,
+    signed,
 )
 from fastmatch.kernels.geometry.likelihood import best_partner, compare
 from fastmatch.kernels.geometry.pose import SHIFT_PRIOR, moved
-from fastmatch.kernels.geometry.vectors import along, cross, dot, minus, row
+from fastmatch.kernels.geometry.vectors import along, cross, dot, minus, row, squared_distance
 from fastmatch.kernels.jit import inner
 
 #: Scene nodes from which the local density is measured.
-NEIGHBOURHOOD = 12.0
+NEIGHBOURHOOD = 16.0
+#: The nearest of them, which show whether a node is in a small clump.
+CLUMP = 6
 #: The log of the number of noise levels that estimating the noise amounts to trying.
 NOISE_CHOICES = 2.5
 #: The share of present nodes has a beta prior with these parameters: most nodes, as a rule.
-PRESENT, ABSENT = 2.0, 0.7
+PRESENT, ABSENT = 3.0, 0.7
 #: A pose under which a known pair has a smaller likelihood ratio than this contradicts it.
 CONTRADICTED = 1e-3
 
@@ -54,11 +55,11 @@ def _neighbourhood(model: Model, fit: Record, grid: Grid, node: int, out: Rows) 
     count, change = 0, 1.0
     for _ in range(60):
         reach *= change
-        count, looked = ring(grid, row(grid.nodes, node), 0.0, reach, np.int64(0), out)
+        count, looked = ring(grid, row(grid.nodes, node), 0.0, reach, signed(0), out)
         fit.work += 30 + looked
-        if count > 2.0 * NEIGHBOURHOOD and change <= 1.0 and reach * reach > 16.0 * fit.variance:
+        if count > 2.0 * NEIGHBOURHOOD and change <= 1.0 and reach * reach > 36.0 * fit.variance:
             change = 0.7
-        elif count < min(0.5 * NEIGHBOURHOOD, len(grid.nodes)) and change >= 1.0:
+        elif count < min(0.35 * NEIGHBOURHOOD, len(grid.nodes)) and change >= 1.0:
             change = 1.4
         else:
             break
@@ -73,17 +74,43 @@ def _local_density(dims: int, variance: float, scene: Floats, nearby: Rows, coun
     """
     mean = x = y = z = (0.0, 0.0, 0.0)
     for k in range(count):
-        mean = along(mean, row(scene, np.int64(nearby[k])), 1.0 / count)
+        mean = along(mean, row(scene, signed(nearby[k])), 1.0 / count)
     # Dividing by less than the count offsets the way a small sample's ellipsoid falls short.
     share = 1.0 / max(count - 0.5 * dims - 2.0, 1.0)
     for k in range(count):
-        arm = minus(row(scene, np.int64(nearby[k])), mean)
+        arm = minus(row(scene, signed(nearby[k])), mean)
         x, y = along(x, arm, share * arm[0]), along(y, arm, share * arm[1])
         z = along(z, arm, share * arm[2])
     x, y = (x[0] + 0.5 * variance, x[1], x[2]), (y[0], y[1] + 0.5 * variance, y[2])
     z = (z[0], z[1], 1.0 if dims == 2 else z[2] + 0.5 * variance)
     ellipsoid = 4.0 * math.pi if dims == 2 else 4.0 / 3.0 * math.pi * 5.0**1.5
     return max(count - 1.0, 1.0) / (ellipsoid * math.sqrt(max(dot(x, cross(y, z)), 1e-300)))
+
+
+@inner
+def _clump_density(
+    dims: int, fit: Record, scene: Floats, node: int, scratch: Scratch, count: int
+) -> float:
+    """The density of a clump that holds a scene node and one already counted, less chance's share.
+
+    Landing on a clump too small to fill a neighbourhood is one coincidence, not several.
+    """
+    closest, counted, density = fit.gain[:CLUMP], math.inf, 0.0
+    for k in range(CLUMP):
+        closest[k] = math.inf
+    for k in range(count):
+        other = signed(scratch.lists[2, k])
+        squared = squared_distance(row(scene, other), row(scene, node))
+        if other != node and squared < closest[CLUMP - 1]:
+            keep_smallest(closest, squared)
+        if scratch.owner[other]:
+            counted = min(counted, squared)
+    for k in range(CLUMP):
+        if closest[k] >= counted:
+            squared = closest[k] + 2.0 * fit.variance
+            volume = math.pi * squared * (1.0 if dims == 2 else 4.0 / 3.0 * math.sqrt(squared))
+            density = max(density, 0.2 * (k + 1) / volume)
+    return density
 
 
 @inner
@@ -106,7 +133,7 @@ def _surprise(
     count = _neighbourhood(model, fit, grid, partner, nearby)
     alike, taken, others = 0.0, 0.0, max(count - 1.0, 1.0)
     for k in range(count):
-        other = np.int64(nearby[k])
+        other = signed(nearby[k])
         if other != partner:
             taken += scratch.price[other] > 0.0
             if template.shape[1] > POINT_WIDTH:
@@ -114,7 +141,9 @@ def _surprise(
     share = taken / (others + 1.0) + 1e-9
     scarcity = 1.0 + (1.0 - share) / share * math.log(1.0 - share)
     density = _local_density(model.dims, fit.variance, scene, nearby, count)
-    return density, scarcity - math.log(max(alike / others, 1.0))
+    clumping = _clump_density(model.dims, fit, scene, partner, scratch, count) / density
+    scratch.owner[partner] = node + 1
+    return density, scarcity - math.log(max(alike / others, 1.0) * max(clumping, 1.0))
 
 
 @inner
@@ -173,7 +202,7 @@ def weigh(
             total += math.log(worth / (odds * density)) + extra
     for node in range(len(template)):
         if assignment[node] >= 0:
-            scratch.price[assignment[node]] = 0.0
+            scratch.price[assignment[node]], scratch.owner[assignment[node]] = 0.0, 0
     total += _log_beta(matched + PRESENT, missing + ABSENT) - _log_beta(PRESENT, ABSENT)
     log_volume = math.log(len(scene)) - log_density / max(matched, 1)
     return total - _log_poses(model, fit, log_volume) - NOISE_CHOICES

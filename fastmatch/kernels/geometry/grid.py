@@ -5,7 +5,16 @@ import math
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from fastmatch.kernels.geometry.layout import BLOCK, WEIGHT, Floats, Grid, Ints, Rows, Vector
+from fastmatch.kernels.geometry.layout import (
+    BLOCK,
+    WEIGHT,
+    Floats,
+    Grid,
+    Ints,
+    Rows,
+    Vector,
+    signed,
+)
 from fastmatch.kernels.jit import inline, inner, kernel
 
 #: The spacing comes from the distance to this neighbour, at this many nodes.
@@ -77,7 +86,7 @@ def _span(grid: Grid, line: int, first: int, last: int) -> tuple[int, int]:
     if last > (first | mask):
         first, last = 0, mask
     begin, end = np.uint64(line + (first & mask)), np.uint64(line + (last & mask) + 1)
-    return np.int64(grid.starts[begin]), np.int64(grid.starts[end])
+    return signed(grid.starts[begin]), signed(grid.starts[end])
 
 
 @kernel
@@ -138,10 +147,10 @@ def _sift(
             hits |= np.uint64((squared >= near * near) & (squared <= far * far)) << np.uint64(lane)
         hits &= np.uint64((1 << min(end - start, BLOCK)) - 1)
         while hits:
-            out[count] = start + np.int64(trailing_zeros(hits))
+            out[count] = start + signed(trailing_zeros(hits))
             count += np.uint64(1)
             hits &= hits - np.uint64(1)
-    return np.int64(count)
+    return signed(count)
 
 
 @inner
@@ -159,8 +168,8 @@ def ring(
         y0, y1 = 0, mask[1]
     for z in range(z0, min(z1, z0 + mask[2]) + 1):
         # Neighbouring lines of cells are neighbours in memory, so short ones are read as one run.
-        begin = np.int64(grid.starts[_line(grid, y0, z)])
-        end = np.int64(grid.starts[_line(grid, y1, z) + mask[0] + 1])
+        begin = signed(grid.starts[_line(grid, y0, z)])
+        end = signed(grid.starts[_line(grid, y1, z) + mask[0] + 1])
         whole = y1 <= (y0 | mask[1]) and end - begin <= BLOCK * (y1 - y0 + 1)
         for y in range(y0, y0 + 1 if whole else y1 + 1):
             if not whole:

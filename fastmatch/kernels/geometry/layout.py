@@ -8,7 +8,8 @@ z is 0 in the plane. The weight is the local density for a scene node, and for a
 factor that makes the likeness of its features average 1 over the scene.
 """
 
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,13 +20,17 @@ Rows: TypeAlias = NDArray[np.uint32]
 Vector: TypeAlias = tuple[float, float, float]
 Record: TypeAlias = Any
 
+#: Numba compiles a function again for each kind of integer, and for each constant, that it is
+#: given, so every row number is first made a plain signed one.
+signed: Callable[[Any], int] = cast(Any, np.int64)
+
 WEIGHT, DIRECTION, HALF_LENGTH = 3, 4, 7
 #: The rows of the table of pairs, each a scene row or -1 for every template node.
 ASSIGNED, PINNED, SETTLED = 0, 1, 2
 POINT_WIDTH, SEGMENT_WIDTH = 4, 8
 
 #: The nodes nearest to a base, itself included, on which its poses are tried.
-WITNESSES = 40
+WITNESSES = 64
 #: Witnesses looked up in the raster between two decisions.
 GLANCE = 8
 #: A pixel holds the squared distance to the scene times LEVELS, or FAR from half a unit on.

@@ -11,8 +11,6 @@ direction and length, averages 1 over unrelated nodes.
 
 import math
 
-import numpy as np
-
 from fastmatch.kernels.geometry.grid import ring
 from fastmatch.kernels.geometry.layout import (
     HALF_LENGTH,
@@ -24,6 +22,7 @@ from fastmatch.kernels.geometry.layout import (
     Record,
     Scratch,
     Vector,
+    signed,
 )
 from fastmatch.kernels.geometry.pose import direction, doubt_at, turned
 from fastmatch.kernels.geometry.vectors import dot, minus, row
@@ -78,17 +77,19 @@ def compare(
     axis = turned(fit, direction(template, node))
     own, other = template[node, HALF_LENGTH] * fit.scale, scene[partner, HALF_LENGTH]
     variance, slid = 0.5 * fit.variance + doubt, dot(offset, axis)
-    slide = variance + (fit.slack * max(own, other)) ** 2
     closeness = density(max(dot(offset, offset) - slid * slid, 0.0), variance, dims - 1)
-    closeness *= 0.5 * slide / ((slide + slid * slid) * math.sqrt(slide + slid * slid))
-    tilt = (
-        0.5 * fit.variance / (min(own, other) ** 2 + 1e-30) + (doubt > 0.0) * fit.covariance[5, 5]
-    )
-    sine = 1.0 - dot(axis, direction(scene, partner)) ** 2
+    # Each end slides by itself, following Cauchy's law. Their mean moves the midpoint, and half
+    # their difference, which follows the same law, changes the length.
+    slide, grown = 0.5 * variance + (fit.slack * max(own, other)) ** 2, other - own
+    ends = (slide + (slid + grown) ** 2) * (slide + (slid - grown) ** 2)
+    closeness *= 2.0 / math.pi * math.sqrt(slide) * (slide + grown * grown) / ends
+    likeness *= (slide + 0.4 * own * math.sqrt(slide)) / (slide + grown * grown)
+    tilt = 0.5 * fit.variance / (min(own, other) ** 2 + 1e-30)
+    tilt += fit.covariance[5, 5] if doubt > 0.0 else 0.0
     if tilt < 0.5:
-        likeness *= density(max(sine, 0.0), tilt, dims - 1) * math.pi * (dims - 1)
-    spread = 1.0 + 0.25 * own / math.sqrt(slide)
-    return closeness, likeness * spread / (1.0 + (own - other) ** 2 / slide)
+        sine = max(1.0 - dot(axis, direction(scene, partner)) ** 2, 0.0)
+        likeness *= density(sine, tilt, dims - 1) * math.pi * (dims - 1)
+    return closeness, likeness
 
 
 @inner
@@ -114,12 +115,12 @@ def best_partner(
     if segments:
         axis = turned(fit, direction(template, node))
         least_cosine = 0.97 - 100.0 * variance / (template[node, HALF_LENGTH] * fit.scale) ** 2
-        reach += min(0.1 + 6.0 * fit.slack, 1.2) * template[node, HALF_LENGTH] * fit.scale
-    count, looked = ring(grid, place, 0.0, reach, np.int64(0), nearby)
+        reach += min(0.1 + 10.0 * fit.slack, 1.2) * template[node, HALF_LENGTH] * fit.scale
+    count, looked = ring(grid, place, 0.0, reach, signed(0), nearby)
     fit.work += 40 + looked + count
     best, most, second = -1, 0.0, 0.0
     for k in range(count):
-        partner = np.int64(nearby[k])
+        partner = signed(nearby[k])
         if segments and dot(axis, direction(grid.nodes, partner)) ** 2 < least_cosine:
             continue
         fit.work += 10

@@ -82,7 +82,7 @@ def _assign(
 def _refit(
     model: Model, fit: Record, template: Floats, scene: Floats, assignment: Ints, tail: float
 ) -> tuple[int, int]:
-    """Find the step that best fits the assignment; return the number of pairs and a checksum of them."""
+    """Fit the pose to the assignment; return its number of pairs and a checksum."""
     total, count, checksum = (0.0, 0.0, 0.0), 0, 0
     for node in range(len(template)):
         if assignment[node] >= 0:
@@ -96,10 +96,13 @@ def _refit(
             observe(model, fit, template, node, scene, partner, tail)
             if model.first_label == SEGMENT_WIDTH:
                 offset = minus(row(scene, partner), moved(fit, row(template, node)))
-                slid = abs(dot(offset, turned(fit, direction(template, node))))
-                slides += math.log(slid / (scene[partner, HALF_LENGTH] + 1e-9) + 0.01)
-    fit.slack = min(1.5 * math.exp(slides / max(count, 1)), 0.5)
+                slid = dot(offset, turned(fit, direction(template, node)))
+                own, other = template[node, HALF_LENGTH] * fit.scale, scene[partner, HALF_LENGTH]
+                ends = abs(slid * slid - (own - other) ** 2) / (max(own, other) ** 2 + 1e-30)
+                slides += 0.5 * math.log(ends + 1e-4)
+    fit.slack = min(math.exp(slides / max(count, 1)), 0.4)
     fit.work += 60 * count
+    take_step(model, fit)
     return count, checksum
 
 
@@ -123,22 +126,6 @@ def _coherence(dims: int, fit: Record, template: Floats, scene: Floats, assignme
     return total / math.sqrt(1.6 * max(count, 1) / dims)
 
 
-@inner
-def _least_squares(
-    model: Model, fit: Record, template: Floats, scene: Floats, assignment: Ints
-) -> float:
-    """Fit with equal weights. Returns the further stretch that would remove most residual, or 0."""
-    dims, first_label, first_number, _, _, radius = model
-    unbounded = Model(dims, first_label, first_number, 0.0, math.inf, radius)
-    stretch = stretched_misfit = 0.0
-    for allowed in (unbounded, model):
-        stretch, stretched_misfit = fit.step[6], fit.misfit
-        _refit(allowed, fit, template, scene, assignment, 0.0)
-    gain = (fit.misfit - stretched_misfit) / stretched_misfit
-    take_step(model, fit)
-    return stretch if gain > 3.0 and gain * (fit.rows - 3.0 * dims + 2.0) > 25.0 else 0.0
-
-
 @kernel
 def refine(
     model: Model,
@@ -149,11 +136,11 @@ def refine(
     states: Record,
     seeds: Record,
     pairs: Ints,
-) -> tuple[float, int, float, float, bool, float, float, int]:
+) -> tuple[float, int, float, float, bool, float, int]:
     """Refine the first seed, or with no seeds the last result, into `pairs` and the state's fit.
 
     Returns the evidence, the number of pairs, their rmsd, the noise, whether the pose is
-    underdetermined, the coherence of the residuals, the stretch that they ask for, and the work done.
+    underdetermined, the coherence of the residuals, and the work done.
     """
     base, fit, assignment, scene = states[0].base, states[0].fit, pairs[ASSIGNED], grid.nodes
     if len(seeds):
@@ -167,7 +154,6 @@ def refine(
     fit.variance, fit.work, previous, count, assigned = refining.variance, 0, -1, 0, 0
     for done in range(MAX_ROUNDS):
         count, checksum = _refit(model, fit, template, scene, assignment, 1.0)
-        take_step(model, fit)
         change = fit.misfit / (fit.rows - free) if fit.rows > free else 1.0
         variance = min(max(fit.variance * change, refining.least), refining.greatest)
         shrinking = variance < 0.6 * fit.variance  # the belief must shrink too before it is used
@@ -182,11 +168,11 @@ def refine(
                 )
             assigned += 1
     evidence = weigh(model, fit, template, grid, scratch, pairs, count)
-    stretch = _least_squares(model, fit, template, scene, assignment)
+    _refit(model, fit, template, scene, assignment, 0.0)
     squares, segments = fit.misfit * fit.variance, model.first_label == SEGMENT_WIDTH
     rmsd = math.sqrt(squares / max(count * (1.0 + segments), 1.0))
     noise = math.sqrt(squares / max(fit.rows - free, 1.0))
     wobble = fit.covariance[3, 3] + fit.covariance[4, 4] + fit.covariance[5, 5]
     coherence = 0.0 if segments else _coherence(model.dims, fit, template, scene, assignment)
     loose = wobble * count > 0.1 * fit.turn_prior
-    return evidence, count, rmsd, noise, loose, coherence, stretch, fit.work
+    return evidence, count, rmsd, noise, loose, coherence, fit.work

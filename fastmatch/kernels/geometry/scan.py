@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from fastmatch.kernels.geometry.bases import base_frame
 from fastmatch.kernels.geometry.grid import ring
 from fastmatch.kernels.geometry.layout import (
@@ -18,6 +16,7 @@ from fastmatch.kernels.geometry.layout import (
     Scratch,
     Trial,
     Vector,
+    signed,
 )
 from fastmatch.kernels.geometry.likelihood import feature_likeness
 from fastmatch.kernels.geometry.pose import (
@@ -156,10 +155,10 @@ def scan(
         fit.work += 8 + looked
         if triples and n_seconds:
             near, far = max(low * base.sides[1] - leeway, 0.0), high * base.sides[1] + leeway
-            n_thirds, looked = ring(grid, start, near, far, np.int64(0), thirds)
+            n_thirds, looked = ring(grid, start, near, far, signed(0), thirds)
             fit.work += looked
         for second in range(n_seconds << both_ways):
-            a, b = anchor, np.int64(seconds[second >> both_ways])
+            a, b = anchor, signed(seconds[second >> both_ways])
             if second & both_ways:
                 a, b = b, a
             if fit.work > OVERRUN:
@@ -175,7 +174,7 @@ def scan(
             if segments and not _segments_agree(trial, template, base, scene, a, b, scale):
                 continue
             for third in range(n_thirds):
-                c = np.int64(thirds[third]) if triples else a
+                c = signed(thirds[third]) if triples else a
                 if triples and not (
                     _apart(end, row(scene, c), scale * base.sides[2], leeway)
                     and _apart(start, row(scene, c), scale * base.sides[1], leeway)

@@ -6,8 +6,6 @@ another and stop when the odds are poor, so a wrong pose costs a handful of look
 
 import math
 
-import numpy as np
-
 from fastmatch.kernels.geometry.grid import ring
 from fastmatch.kernels.geometry.layout import (
     WEIGHT,
@@ -18,6 +16,7 @@ from fastmatch.kernels.geometry.layout import (
     Rows,
     Scratch,
     Trial,
+    signed,
 )
 from fastmatch.kernels.geometry.likelihood import best_partner, density, feature_likeness
 from fastmatch.kernels.geometry.pose import (
@@ -50,11 +49,11 @@ def screen(
         if variance > 0.15:
             return odds >= 1.0
         place = moved(state.fit, row(template, base.nodes[k]))
-        count, work = ring(grid, place, 0.0, math.sqrt(9.0 * variance), np.int64(0), nearby)
+        count, work = ring(grid, place, 0.0, math.sqrt(9.0 * variance), signed(0), nearby)
         state.fit.work += 8 + work
         ratio = 0.0
         for hit in range(count):
-            found = np.int64(nearby[hit])
+            found = signed(nearby[hit])
             if found != seed[0] and found != seed[1] and found != seed[2]:
                 closeness = density(
                     squared_distance(row(scene, found), place), variance, model.dims

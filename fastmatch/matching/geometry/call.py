@@ -42,7 +42,7 @@ class PreparedScene:
             self._side.index()
 
     def __len__(self) -> int:
-        return self._side.count
+        return len(self._side.shapes)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({len(self)} nodes in {self._side.dims}-D)"

@@ -14,7 +14,7 @@ from fastmatch.matching.geometry.workspace import Workspace
 def run_pass(space: Workspace, stream: Stream) -> Iterator[int]:
     """Try the stream's next base. Yields places in ``space.seeds``, valid until the next one."""
     model, state, seeds, index = space.model, space.state, space.seeds, space.index
-    nodes, trial, start = space.template(stream.mirrored), _trial(stream), space.work
+    nodes, trial, start = space.template(stream.mirrored), _trial(space.shape, stream), space.work
     length, outermost = _base_length(space.shape, stream, space.draws)
     choose_base(model, nodes, space.pairs, stream.uses, space.draws, length, outermost, state)
     space.draws += 1
@@ -33,9 +33,11 @@ def run_pass(space: Workspace, stream: Stream) -> Iterator[int]:
     stream.cost = stream.spent / stream.drawn
 
 
-def _trial(stream: Stream) -> Trial:
+def _trial(shape: Shape, stream: Stream) -> Trial:
     """Early bases expect most nodes present; later ones are many, so each may be stricter."""
-    presence = min(max(stream.presence + 0.1, 0.7 - 0.04 * stream.drawn), 0.8)
+    witnesses = max(shape.n_template - shape.base_size, 1)
+    least = 1 - (1 - stream.presence) * shape.n_template / witnesses
+    presence = min(max(least + 0.03, 0.7 - 0.06 * stream.drawn, 0.2), 0.8)
     leeway = stream.noise * (2.2 if stream.noise > 0.1 else 2.7 if stream.drawn else 3.6)
     slack = 0.25 if stream.drawn % 3 == 2 else 0.08
     bar = 0.3 * (1 + stream.duds / (2 + stream.drawn)) ** 4  # clusters flatter wrong poses

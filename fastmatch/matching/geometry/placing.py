@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmatch.kernels.geometry.layout import ASSIGNED, Refining
+from fastmatch.kernels.geometry.layout import ASSIGNED, Model, Refining
 from fastmatch.kernels.geometry.pose import write_matrix
 from fastmatch.kernels.geometry.refine import refine
-from fastmatch.matching.geometry.distortion import fit_distortion
+from fastmatch.matching.geometry.distortion import Distortion, point_residuals, segment_residuals
 from fastmatch.matching.geometry.schedule import OVERHEAD, Stream
 from fastmatch.matching.geometry.workspace import SEEDS, Workspace
-from fastmatch.matching.verdict import Placement, rival_floor
+from fastmatch.matching.verdict import CONVINCING, Placement, rival_floor
 from fastmatch.model.inputs import Floats
 from fastmatch.model.transform import Transform
 
@@ -20,8 +20,10 @@ MAX_NOISE = 1.0
 #: Distortion is fitted when residuals are this coherent, and the placement has this evidence.
 COHERENT, HOPEFUL = 2.0, -15.0
 MAX_BENDS = 8
-#: A partial placement with more noise than this, in spacings, is tried again this much wider.
-ROUGH, WIDER = 0.04, 2.5
+#: A partial placement is tried again with this much more noise, at most this many times...
+WIDER, MAX_WIDENINGS = 2.5, 3
+#: ...if its noise in spacings is over ROUGH, or over FINE with many nodes missing.
+ROUGH, FINE = 0.04, 0.01
 #: Distortion may change the size by this share; past it, the copy is at another scale.
 STRETCH = 0.03
 #: Placements with less evidence than this can never be reported.
@@ -34,19 +36,18 @@ class Refined(NamedTuple):
     """What the refining kernel says of the pairs and pose that it leaves in the workspace."""
 
     evidence: float
-    count: int
+    matched: int
     rmsd: float
     noise: float
     underdetermined: bool
     coherence: float
-    stretch: float
 
 
 class Placed(NamedTuple):
     """A placement, and whether it is really a copy at a scale that is not allowed."""
 
     placement: Placement
-    rescaled: bool
+    rescaled: bool = False
 
 
 def place(space: Workspace, seed: int, stream: Stream) -> Placed:
@@ -56,73 +57,100 @@ def place(space: Workspace, seed: int, stream: Stream) -> Placed:
     if space.noise is not None:
         refining = Refining(space.noise**2, space.noise**2, space.noise**2, True)
     result = _refine(space, nodes, seed, refining)
-    if result.noise < least and result.count < len(nodes):
+    if result.noise < least and result.matched < len(nodes):
         rounding = _rounding(space) ** 2
         if rounding > refining.least:
             coarse = Refining(rounding, rounding, max(refining.greatest, rounding), True)
             result = _refine(space, nodes, seed, coarse)
     best = _straightened(space, stream, result, refining)
-    if result.count < len(nodes) and result.noise > ROUGH and best.placement.evidence > 0:
-        # A tight fit to a part of a distorted template can hide a looser fit to all of it.
-        variance = max(WIDER * result.noise, best.placement.noise / space.unit) ** 2
-        wide = Refining(variance, variance, math.inf, True)
-        if _refine(space, nodes, RESUME, wide).count > result.count:
-            result = _refine(space, nodes, RESUME, refining._replace(variance=variance))
-            other = _straightened(space, stream, result, refining)
-            best = max(best, other, key=lambda placed: placed.placement.evidence)
-    return best
+    for _ in range(MAX_WIDENINGS):
+        other = _widened(space, stream, best, refining)
+        if other is None or other.evidence < best.evidence + 1:
+            break
+        best = other
+    if rescaled := _rescaled(space, stream, best, refining):
+        return Placed(rescaled, rescaled=True)
+    return Placed(best)
 
 
-def _straightened(space: Workspace, stream: Stream, result: Refined, refining: Refining) -> Placed:
+def _rescaled(
+    space: Workspace, stream: Stream, last: Placement, refining: Refining
+) -> Placement | None:
+    """The placement with its scale set free, if that fits better at a scale that is not allowed."""
+    model, count = space.model, np.count_nonzero(last.assignment >= 0)
+    width = space.shape.diagonal * stream.low * math.sqrt(count / space.shape.n_template)
+    if last.evidence < NEGLIGIBLE or last.rmsd < 0.12 * STRETCH * width * space.unit:
+        return None
+    free = model._replace(min_scale=model.min_scale / 2, max_scale=model.max_scale * 2)
+    start = refining._replace(variance=max((last.noise / space.unit) ** 2, refining.least))
+    result = _refine(space, space.template(stream.mirrored), RESUME, start, free)
+    scale = space.state[0]["fit"]["scale"]
+    allowed = model.min_scale * (1 - STRETCH) <= scale <= model.max_scale * (1 + STRETCH)
+    if allowed or result.evidence < max(last.evidence, 0) + CONVINCING:
+        return None
+    return _placement(space, result, stream.mirrored)
+
+
+def _widened(
+    space: Workspace, stream: Stream, last: Placement, refining: Refining
+) -> Placement | None:
+    """Start again from more noise: a tight fit to a part can hide a looser fit to the whole."""
+    noise, count = last.noise / space.unit, np.count_nonzero(last.assignment >= 0)
+    nodes = space.template(stream.mirrored)
+    if last.evidence < 0 or count >= len(nodes) * (1.0 if noise > ROUGH else 0.6) or noise < FINE:
+        return None
+    variance = max(WIDER * noise, 2 * ROUGH) ** 2
+    if _refine(space, nodes, RESUME, Refining(variance, variance, math.inf, True)).matched <= count:
+        return None
+    result = _refine(space, nodes, RESUME, refining._replace(variance=variance))
+    return _straightened(space, stream, result, refining)
+
+
+def _straightened(
+    space: Workspace, stream: Stream, result: Refined, refining: Refining
+) -> Placement:
     """The last result, or what it becomes when its distortion is followed, if that is better."""
-    nodes, placed = space.template(stream.mirrored), _placed(space, result, stream.mirrored)
-    if (
-        result.coherence > COHERENT
-        and result.evidence > HOPEFUL
-        and result.noise > space.least_noise
-    ):
-        result = _bend(space, nodes, result, refining)
-        if result.evidence > placed.placement.evidence:
-            return _placed(space, result, stream.mirrored)
-    return placed
+    placement = _placement(space, result, stream.mirrored)
+    suspect = result.evidence > 0 if space.shape.segments else result.coherence > COHERENT
+    if suspect and result.evidence > HOPEFUL and result.noise > space.least_noise:
+        bent = _bend(space, space.template(stream.mirrored), result, refining)
+        if bent and bent.evidence > result.evidence:
+            return _placement(space, bent, stream.mirrored)
+    return placement
 
 
-def _refine(space: Workspace, nodes: Floats, seed: int, refining: Refining) -> Refined:
-    grid, seeds = space.index.grid, space.seeds[seed:]
-    outcome = refine(
-        space.model, refining, nodes, grid, space.scratch, space.state, seeds, space.pairs
-    )
+def _refine(
+    space: Workspace, nodes: Floats, seed: int, refining: Refining, model: Model | None = None
+) -> Refined:
+    model, grid, seeds = model or space.model, space.index.grid, space.seeds[seed:]
+    outcome = refine(model, refining, nodes, grid, space.scratch, space.state, seeds, space.pairs)
     space.work += outcome[-1] + 2 * OVERHEAD
     return Refined(*outcome[:-1])
 
 
-def _bend(space: Workspace, nodes: Floats, result: Refined, refining: Refining) -> Refined:
+def _bend(space: Workspace, nodes: Floats, result: Refined, refining: Refining) -> Refined | None:
     """Follow a smooth distortion to the pairs that it implies, then fit the true pose to those."""
-    dims, assignment, bent = space.shape.dims, space.pairs[ASSIGNED], nodes.copy()
-    distortion = fit_distortion(nodes[:, :dims], *_residuals(space, nodes))
+    assignment, fewest = space.pairs[ASSIGNED], 2 * space.shape.dims + 2
+    if result.matched < fewest or (distortion := _distortion(space, nodes)).evidence < -1:
+        return None
     for _ in range(MAX_BENDS):
-        before = assignment.copy()
-        bent[:, :dims] = nodes[:, :dims] + distortion.shifts
+        before, bent = assignment.copy(), distortion.bend(nodes, space.shape.segments)
         variance = min(max(result.noise**2, refining.least), refining.greatest)
         result = _refine(space, bent, RESUME, refining._replace(variance=variance))
-        if result.count < 2 * dims + 2:
-            return result._replace(evidence=-math.inf)
-        distortion = fit_distortion(nodes[:, :dims], *_residuals(space, nodes))
-        space.work += 20 * OVERHEAD
+        if result.matched < fewest:
+            return None
         if (before == assignment).all() or space.exhausted():
             break
+        distortion = _distortion(space, nodes)
     result = _refine(space, nodes, RESUME, Refining(variance, refining.least, math.inf, False))
-    gain = fit_distortion(nodes[:, :dims], *_residuals(space, nodes)).evidence
-    return result._replace(evidence=result.evidence + gain)
+    return result._replace(evidence=result.evidence + _distortion(space, nodes).evidence)
 
 
-def _residuals(space: Workspace, nodes: Floats) -> tuple[np.ndarray, Floats]:
-    """The matched rows, and their residuals in the template's own frame."""
-    fit, assignment = space.state[0]["fit"], space.pairs[ASSIGNED]
-    matched = np.flatnonzero(assignment >= 0)
-    partners = space.index.grid.nodes[assignment[matched], :3]
-    residuals = (partners - fit["shift"]) @ fit["rotation"] / fit["scale"] - nodes[matched, :3]
-    return matched, residuals[:, : space.shape.dims]
+def _distortion(space: Workspace, nodes: Floats) -> Distortion:
+    measure = segment_residuals if space.shape.segments else point_residuals
+    fit, scene = space.state[0]["fit"], space.index.grid.nodes
+    space.work += 20 * OVERHEAD + 500 * len(nodes)
+    return Distortion(measure(nodes, scene, space.pairs[ASSIGNED], fit, space.shape.dims))
 
 
 def _rounding(space: Workspace) -> float:
@@ -137,14 +165,13 @@ def _rounding(space: Workspace) -> float:
     return min(0.3 * float(gaps.min()), 0.05) if on_grid else 0.0
 
 
-def _placed(space: Workspace, result: Refined, mirrored: bool) -> Placed:
+def _placement(space: Workspace, result: Refined, mirrored: bool) -> Placement:
     transform = None
     if result.evidence > NEGLIGIBLE:
         transform = Transform(_matrix(space, mirrored), result.underdetermined)
     assignment = space.index.order[space.pairs[ASSIGNED]]
     rmsd, noise = result.rmsd * space.unit, result.noise * space.unit
-    placement = Placement(assignment, result.evidence, rmsd, noise, transform)
-    return Placed(placement, abs(result.stretch) > STRETCH)
+    return Placement(assignment, result.evidence, rmsd, noise, transform)
 
 
 def _matrix(space: Workspace, mirrored: bool) -> Floats:

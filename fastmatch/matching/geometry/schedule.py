@@ -104,8 +104,7 @@ def plan(
     """The streams of a full search. `noise`, if given, is in the kernels' units."""
     streams = []
     for part in octaves(shape, scales):
-        crowding = min(shape.spacing * part[1], 1.0)
-        for level in _levels(shape, part, noise, crowding):
+        for level in _levels(shape, part, noise):
             count = bases_needed(shape, level.presence, level.miss)
             if part[0] < part[1]:
                 level = level._replace(weight=level.weight * _plausibility(shape, part))
@@ -121,13 +120,16 @@ def _plausibility(shape: Shape, scales: tuple[float, float]) -> float:
     return min(shape.spacing * scales[1], 1.0) ** 2 * (0.2 if low > 1 else 1.0)
 
 
-def _levels(
-    shape: Shape, scales: tuple[float, float], noise: float | None, crowding: float
-) -> Iterator[Level]:
+def noise_unit(shape: Shape, scale: float) -> float:
+    """The scene's spacing, or less for a template so dense that it must lie in a cluster."""
+    return min(1.6 * shape.spacing * scale, 1.0)
+
+
+def _levels(shape: Shape, scales: tuple[float, float], noise: float | None) -> Iterator[Level]:
     """The levels that can show something, each with the least presence worth seeking at it."""
-    scaled = scales[0] < scales[1]
+    scaled, unit = scales[0] < scales[1], noise_unit(shape, scales[1])
     # A template that is denser than the scene cannot have all its nodes in it.
-    easing = max(min(crowding**shape.dims * 1.3, 1.0), 0.6)
+    easing = max(min(1.3 * (shape.spacing * scales[1]) ** shape.dims, 1.0), 0.6)
     if noise is not None:
         needed = _presence_needed(shape, scales, noise)
         yield Level(
@@ -137,14 +139,14 @@ def _levels(
     covered = math.inf
     for level in (*[ROUGH] * shape.segments, *LEVELS, FINE):
         sought = level.presence * (SCALED_PRESENCE if scaled and level.noise < 0.05 else easing)
-        presence = max(_presence_needed(shape, scales, 0.65 * level.noise * crowding), sought)
+        presence = max(_presence_needed(shape, scales, 0.65 * level.noise * unit), sought)
         if level is FINE or level is USUAL:
             presence = min(presence, 1.0)
         if presence <= 1.0 and (presence < 0.9 * covered or level is USUAL):
             covered = presence
             # At an unknown scale a finer level costs as much as the usual one, and finds less.
             weight = level.weight * (0.3 if scaled and level.noise < USUAL.noise else 1.0)
-            yield Level(level.noise * crowding, presence, weight, level.miss)
+            yield Level(level.noise * unit, presence, weight, level.miss)
 
 
 def _presence_needed(shape: Shape, scales: tuple[float, float], noise: float) -> float:

@@ -56,7 +56,7 @@ class Search:
     def _usual(self) -> Stream:
         """The likeliest guess, tried before any planning, which would cost a small job dearly."""
         space = self.space
-        noise = space.noise or schedule.USUAL.noise * min(space.shape.spacing, 1.0)
+        noise = space.noise or schedule.USUAL.noise * schedule.noise_unit(space.shape, 1.0)
         return schedule.new_stream(space.shape, Level(noise, 0.5, 1.0), space.scales, False, 1)
 
     def _certain(self) -> bool:
@@ -79,11 +79,11 @@ class Search:
         for seed in run_pass(space, stream):
             placement, rescaled = place(space, seed, stream)
             stream.duds += placement.evidence < 0
-            if not rescaled:
-                pool.add(placement)
-            elif placement.convincing:
+            if rescaled:
                 pool.ban(placement)
                 self.rescaled = True
+            else:
+                pool.add(placement)
             if space.exhausted() or self._enough():
                 break
         if pool.best is not best:
@@ -111,7 +111,7 @@ class Search:
         space, finder, shape = self.space, self.finder, self.space.shape
         assert finder is not None
         noise = space.noise or max(best.noise / space.unit, 3 * space.least_noise)
-        presence = np.count_nonzero(best.assignment >= 0) / shape.n_template
+        presence = int(np.count_nonzero(best.assignment >= 0)) / shape.n_template
         covered = finder.noise > 0.85 * noise and len(self.pool.kept) == 1
         if self.options.all_occurrences:
             noise, presence, covered = space.noise or max(1.5 * noise, finder.noise), 0.4, False

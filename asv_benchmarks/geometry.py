@@ -1,0 +1,105 @@
+"""match_points and match_segments: time, memory, accuracy and work."""
+
+import tempfile
+
+import numpy as np
+
+import fastmatch as fm
+from fastmatch.generators import Instance, planted_points, planted_segments
+
+FIRST_CALL = """
+import fastmatch as fm
+from fastmatch.generators import planted_points
+fm.match_points(*planted_points(20, 300, 1, rng=0)[:2])
+"""
+
+
+def local(scene, noise, rng):
+    """Twenty of the thirty nodes nearest to one of the scene's."""
+    rows = rng.permutation(np.argsort(((scene - scene[0]) ** 2).sum(axis=1))[:30])[:20]
+    return Instance(scene[rows] + rng.normal(0, noise, (20, 2)), scene, rows)
+
+
+def clustered(rng):
+    centres = rng.uniform(0, 1000, (30, 2))
+    return local(centres[rng.integers(30, size=2000)] + rng.normal(0, 15, (2000, 2)), 0.1, rng)
+
+
+def lattice(rng):
+    return local(rng.permutation(np.indices((40, 40)).reshape(2, -1).T * 10.0), 0.1, rng)
+
+
+CASES = {
+    "tiny": lambda rng: planted_points(10, 30, 2, rng=rng),
+    "half missing": lambda rng: planted_points(30, 1000, 1, missing=0.5, rng=rng),
+    "high noise": lambda rng: planted_points(20, 300, 6, rng=rng),
+    "absent": lambda rng: planted_points(15, 200, 1, missing=1, rng=rng),
+    "large template": lambda rng: planted_points(500, 5000, 0.5, missing=0.3, rng=rng),
+    "unknown scale": lambda rng: planted_points(20, 300, 1, missing=0.25, scale=7, rng=rng),
+    "3-D": lambda rng: planted_points(20, 1000, 2, missing=0.25, dims=3, rng=rng),
+    "clustered": clustered,
+    "lattice": lattice,
+    "elongated": lambda rng: local(rng.random((3000, 2)) * [1e5, 30], 0.3, rng),
+    "segments": lambda rng: planted_segments(20, 1000, 1, missing=0.25, rng=rng),
+}
+
+
+class Cases:
+    def setup(self, name):
+        self.cases = [CASES[name](np.random.default_rng(seed)) for seed in range(5)]
+        self.match = fm.match_segments if name == "segments" else fm.match_points
+        self.options = {"scale": name == "unknown scale"}
+        self.matches = self.run()
+
+    def run(self):
+        return [self.match(case.template, case.scene, **self.options) for case in self.cases]
+
+
+class Speed(Cases):
+    params = (tuple(CASES),)
+    param_names = ("case",)
+
+    def time_five_matches(self, name):
+        self.run()
+
+
+class Quality(Cases):
+    params = (("half missing", "high noise", "segments"),)
+    param_names = ("case",)
+
+    def track_accuracy(self, name):
+        pairs = zip(self.cases, self.matches, strict=True)
+        return float(np.mean([case.accuracy(match.assignment) for case, match in pairs]))
+
+    def track_work(self, name):
+        return sum(match.work for match in self.matches)
+
+
+class MillionPoints:
+    def setup(self):
+        rng = np.random.default_rng(0)
+        self.case = local(rng.uniform(0, 30_000, (1_000_000, 2)), 0.3, rng)
+        fm.match_points(self.case.template, self.case.template)
+
+    def time_match(self):
+        fm.match_points(self.case.template, self.case.scene)
+
+    def peakmem_match(self):
+        self.time_match()
+
+
+class FirstCall:
+    repeat, number, warmup_time = 1, 1, 0
+
+    def setup(self):
+        exec(FIRST_CALL)
+        self.empty_cache = tempfile.TemporaryDirectory()
+
+    def teardown(self):
+        self.empty_cache.cleanup()
+
+    def timeraw_in_a_later_process(self):
+        return FIRST_CALL
+
+    def timeraw_with_compilation(self):
+        return FIRST_CALL, f"import os; os.environ['NUMBA_CACHE_DIR'] = {self.empty_cache.name!r}"
