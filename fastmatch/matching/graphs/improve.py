@@ -36,8 +36,8 @@ MAX_SWEEPS = 8
 N_TRIES = 8
 #: A node whose partner beats every other by this much evidence is left alone.
 SURE = 6.0
-#: The log odds of a node in a hopeful first growth.
-HOPE = 2.5
+#: In a hopeful growth: the log odds of a node, and the factor on the noise.
+HOPE, WIDER = 2.5, 1.7
 #: A variant that moves less of a placement than this is a rival only if it ties exactly.
 NOTABLE = 0.2
 #: In place of centres: one patch of all the nodes that have no partner.
@@ -124,7 +124,8 @@ class Grower:
         if len(fit.noise) or fit.n_matched == self.query.n_template:
             return fit
         bonus = max(fit.weights.bonus, math.log(self.scales.chance.choices) + 1.5)
-        _, assignment = next(self._proposals(fit, EVERYWHERE, 0, bonus=bonus), (0, fit.assignment))
+        eager = fit._replace(weights=fit.weights._replace(bonus=bonus))
+        _, assignment = next(self._proposals(eager, EVERYWHERE, 0), (0, fit.assignment))
         return fit._replace(assignment=assignment)
 
     def variants(self, fit: Fit) -> Iterator[Fit]:
@@ -148,17 +149,10 @@ class Grower:
         return self.scales.weigh(assignment, fit.noise, fit.weights)
 
     def _proposals(
-        self,
-        fit: Fit,
-        centres: Ints,
-        size: int,
-        *,
-        rivals: bool = False,
-        bonus: float | None = None,
+        self, fit: Fit, centres: Ints, size: int, *, rivals: bool = False
     ) -> Iterator[tuple[int, Ints]]:
         """Each patch that comes out differently: its centre's index, and the new assignment."""
-        query, done = self.query, 0
-        weights = fit.weights if bonus is None else fit.weights._replace(bonus=bonus)
+        query, weights, done = self.query, fit.weights, 0
         toll = min(TOLL, _toll(weights))
         n_open = query.n_template - fit.n_matched if centres is EVERYWHERE else 0
         limits = Limits(-DROP, DROP, toll, self.patience + STAMINA * n_open, 4 * SLICE)
@@ -177,12 +171,17 @@ class Grower:
 
     def _extended(self, fit: Fit) -> Fit:
         """Grow into the nodes without a partner: as the placement suggests, and hopefully."""
-        best = fit
-        if fit.n_matched < self.query.n_template:
-            self.follow(-1, self.query.plan(np.flatnonzero(fit.assignment >= 0))[1])
-            for bonus in sorted({fit.weights.bonus, max(fit.weights.bonus, HOPE)}):
-                for _, assignment in self._proposals(fit, EVERYWHERE, 0, bonus=bonus):
-                    best = self._better(best, self._weighed(fit, assignment))
+        if fit.n_matched == self.query.n_template:
+            return fit
+        scales, best = self.scales, fit
+        self.follow(-1, self.query.plan(np.flatnonzero(fit.assignment >= 0))[1])
+        for _, assignment in self._proposals(fit, EVERYWHERE, 0):
+            best = self._better(best, self._weighed(fit, assignment))
+        # The part found first is the part that fits best, so it understates the noise.
+        noise = scales.noise(WIDER * fit.noise)
+        hopeful = fit._replace(noise=noise, weights=scales.weights(noise, bonus=HOPE))
+        for _, assignment in self._proposals(hopeful, EVERYWHERE, 0):
+            best = self._better(best, scales.refit(self._weighed(hopeful, assignment)))
         return best
 
     def _doubtful(self, fit: Fit) -> Ints:
