@@ -4,7 +4,7 @@ import argparse
 from string import ascii_uppercase
 from typing import Any
 
-from fastmatch.cli.options import add_method, add_outputs, count
+from fastmatch.cli.options import add_method, add_outputs, check_outputs, count
 
 EXAMPLES = """\
 examples:
@@ -38,7 +38,7 @@ def run(arguments: argparse.Namespace) -> int:
     from fastmatch.cli.files.nodes import Nodes
     from fastmatch.generators import planted_segments
 
-    report.check_outputs(arguments)
+    check_outputs(arguments.out, arguments.plot)
     size = arguments.n_template, arguments.n_scene
     planted = planted_segments(*size, arguments.jitter, rng=arguments.seed)
     letters = list(ascii_uppercase[: size[0]]) if size[0] <= len(ascii_uppercase) else None

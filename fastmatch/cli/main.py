@@ -6,6 +6,7 @@ import gc
 import io
 import os
 import sys
+import traceback
 from collections.abc import Sequence
 from typing import NoReturn
 
@@ -14,6 +15,7 @@ from fastmatch.cli import demo, match, paper, sweep
 
 COMMANDS = (match, demo, sweep, paper)
 BAD_INPUT = 2
+OWN_FAULT = 70
 INTERRUPTED = 130
 PIPE_CLOSED = 141
 EXAMPLES = """\
@@ -60,6 +62,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (ValueError, OSError, ImportError, MemoryError) as error:
         print(f"fastmatch: {_one_line(error)}", file=sys.stderr)
         return BAD_INPUT
+    except Exception:  # Python's own status, 1, would pass for "not found"
+        traceback.print_exc()
+        return OWN_FAULT
 
 
 def _prepare_process() -> None:

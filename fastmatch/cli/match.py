@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from fastmatch.cli.options import add_method, add_outputs, names
+from fastmatch.cli.options import add_method, add_outputs, check_outputs, names, noise
 
 DESCRIPTION = """\
 Find TEMPLATE in SCENE. Both are tables of points or segments (CSV, TSV, whitespace
@@ -52,7 +52,7 @@ def add_parser(commands: Any) -> None:
 
 def _add_matching(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("matching").add_argument
-    add("--noise", type=float, metavar="STD", help="in the scene's units (default: estimated)")
+    add("--noise", type=noise, metavar="STD", help="in the scene's units (default: estimated)")
     add("--scale", action="store_true", default=None, help="the scale is unknown")
     add("--scale-range", type=float, nargs=2, metavar=("LOW", "HIGH"), help="scene per template")
     add("--reflection", action="store_true", default=None, help="allow a mirror image")
@@ -62,6 +62,7 @@ def _add_matching(parser: argparse.ArgumentParser) -> None:
     add("--node-attrs", type=names, metavar="A,B", help="graphs: node attributes to compare")
     add("--edge-attrs", type=names, metavar="A,B", help="graphs: edge attributes to compare")
     add("--induced", action="store_true", default=None, help="graphs: extra scene edges count")
+    add("--exact", action="store_true", default=None, help="graphs: accept only an exact copy")
 
 
 def _add_reading(parser: argparse.ArgumentParser) -> None:
@@ -83,7 +84,7 @@ def run(arguments: argparse.Namespace) -> int:
     from fastmatch.cli.files.nodes import Reading, read_nodes
 
     _check_inputs_are_safe(arguments)
-    report.check_outputs(arguments)
+    check_outputs(arguments.out, arguments.plot)
     template, scene = (
         read_nodes(getattr(arguments, side), Reading(arguments.kind, **_own(arguments, side)))
         for side in ("template", "scene")

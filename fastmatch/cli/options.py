@@ -1,7 +1,9 @@
-"""The options that `match` and `demo` share."""
+"""The options that several commands share, and the types of their values."""
 
 import argparse
 from pathlib import Path
+
+from fastmatch.extras import require
 
 
 def names(text: str) -> list[str]:
@@ -22,6 +24,27 @@ def count(text: str) -> int:
     return int(value)
 
 
+def noise(text: str) -> float | dict[str, float]:
+    """One standard deviation, or one for each of some attributes, as in length=0.1,angle=2."""
+    if "=" not in text:
+        return float(text)
+    pairs = (pair.rsplit("=", 1) for pair in names(text))
+    return {name: float(value) for name, value in pairs}
+
+
+def check_outputs(table: Path | None, picture: Path | None) -> None:
+    """Fail before the work, rather than lose its result."""
+    for path in filter(None, (table, picture)):
+        if path.is_dir() or not path.parent.is_dir():
+            raise ValueError(f"cannot write {path}: expected a file in a folder that exists.")
+    if table and picture and table.resolve() == picture.resolve():
+        raise ValueError(f"--out and --plot are both {table}; expected two files.")
+    if picture:
+        formats = require("matplotlib.figure", "plot").Figure().canvas.get_supported_filetypes()
+        if picture.suffix[1:].lower() not in formats:
+            raise ValueError(f"--plot {picture}: expected a name such as match.png or .svg.")
+
+
 def add_outputs(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("output").add_argument
     add("--json", action="store_true", help="print the whole result as JSON")
@@ -40,5 +63,6 @@ def add_method(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=count, metavar="N", help="for what is drawn at random")
     add("--covariance", type=float, metavar="VARIANCE", help="of pairs (default: the scene's)")
     add("--unary-covariance", type=float, metavar="VARIANCE", help="of nodes (segments, graphs)")
+    add("--missing-cost", type=float, metavar="COST", help="graphs: of an edge with no partner")
     add("--threads", type=count, metavar="N", help="at most this many (default: all cores)")
     add("--budget", type=count, metavar="N", help="stop after this many cost look-ups")

@@ -14,24 +14,12 @@ import numpy as np
 
 import fastmatch as fm
 from fastmatch.cli.files.nodes import Nodes
-from fastmatch.extras import require
 
 Result: TypeAlias = "fm.Match | fm.Solution"
 
 N_LISTED = 50
-FORMULA = re.compile(r"(?![-+]?[\d.]+$)[-+=@\t\r]")
+FORMULA = re.compile(r"(?!-\d+(\.\d+)?\Z)\s*[-+=@\t\r]")
 """How a cell starts that a spreadsheet would run."""
-
-
-def check_outputs(arguments: argparse.Namespace) -> None:
-    """Fail before the search, rather than lose its result."""
-    for path in filter(None, (arguments.out, arguments.plot)):
-        if path.is_dir() or not path.parent.is_dir():
-            raise ValueError(f"cannot write {path}: expected a file in a folder that exists.")
-    if arguments.plot:
-        formats = require("matplotlib.figure", "plot").Figure().canvas.get_supported_filetypes()
-        if arguments.plot.suffix[1:].lower() not in formats:
-            raise ValueError(f"--plot {arguments.plot}: expected a name such as match.png or .svg.")
 
 
 def deliver(template: Nodes, scene: Nodes, result: Result, arguments: argparse.Namespace) -> int:
@@ -104,7 +92,7 @@ def _verdict(match: "fm.Match") -> Iterator[str]:
     if match.alternatives:
         yield f"Other placements: {len(match.alternatives)}, which --json lists."
     if not match.finished:
-        yield "The search was cut short, so there may be a better placement."
+        yield "The search was cut short, so there may be other placements, or a better one."
 
 
 def _with_flags(reason: str) -> str:

@@ -16,12 +16,12 @@ ATTRIBUTES = ("node_attrs", "edge_attrs")
 MATCH_OPTIONS = {
     "points": (*EVERY_MATCH, *GEOMETRY),
     "segments": (*EVERY_MATCH, *GEOMETRY),
-    "graphs": (*EVERY_MATCH, *ATTRIBUTES, "induced"),
+    "graphs": (*EVERY_MATCH, *ATTRIBUTES, "induced", "exact"),
 }
 PROBLEM_OPTIONS = {
     "points": ("covariance",),
     "segments": ("covariance", "unary_covariance"),
-    "graphs": ("covariance", "unary_covariance", *ATTRIBUTES, "induced"),
+    "graphs": ("covariance", "unary_covariance", *ATTRIBUTES, "induced", "missing_cost"),
 }
 SOLVE_OPTIONS = ("backend", "order", "seed", "threads", "time_limit", "budget")
 EVERY_OPTION = sorted(set(SOLVE_OPTIONS).union(*MATCH_OPTIONS.values(), *PROBLEM_OPTIONS.values()))
@@ -61,6 +61,8 @@ def _check_options_apply(given: Options, template: Nodes, method: str | None) ->
     """An option that was silently ignored would pass for one that had been honoured."""
     if method and template.features:
         raise ValueError("--features and --labels cannot be used with --method.")
+    if isinstance(given.get("noise"), dict) and template.kind != "graphs":
+        raise ValueError(f"--noise by attribute does not apply to {template.kind}.")
     for_match = MATCH_OPTIONS[template.kind]
     for_solve = SOLVE_OPTIONS + PROBLEM_OPTIONS[template.kind]
     for name in given:
@@ -83,10 +85,9 @@ def _match(template: Nodes, scene: Nodes, options: dict[str, Any]) -> "fm.Match"
         options["scale"] = tuple(options.pop("scale_range"))
     if "known" in options:
         options["known"] = [_known_pair(text, template, scene) for text in options["known"]]
-    for side, nodes in (("template", template), ("scene", scene)):
-        if nodes.features:
-            columns = enumerate(nodes.features, 1)
-            options[f"{side}_features"] = {f"feature {k}": column for k, column in columns}
+    if template.features and scene.features:  # they pair up in order, whatever their titles
+        renamed = dict(zip(template.features, scene.features.values(), strict=True))
+        options |= {"template_features": template.features, "scene_features": renamed}
     match: fm.Match = getattr(fm, f"match_{template.kind}")(
         template.values, scene.values, **options
     )

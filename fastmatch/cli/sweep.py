@@ -6,6 +6,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
+from fastmatch.cli.options import check_outputs
 from fastmatch.extras import require
 
 SUMMARY_ROWS = 200_000
@@ -55,6 +56,9 @@ def run(arguments: argparse.Namespace) -> int:
     from fastmatch import sweep
     from fastmatch.sweep.spec import as_spec
 
+    if arguments.plot and arguments.plot.parent.resolve() == arguments.out.resolve():
+        arguments.out.mkdir(parents=True, exist_ok=True)
+    check_outputs(None, arguments.plot)
     spec, out = as_spec(arguments.spec), arguments.out
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: print(message, file=sys.stderr)
@@ -68,7 +72,7 @@ def run(arguments: argparse.Namespace) -> int:
     for message, count in rows["error"].value_counts().head(3).items():
         print(f"{count:,} x {message}")
     if arguments.plot:
-        figure = require("matplotlib.figure", "sweep").Figure(layout="constrained")
+        figure = require("matplotlib.figure", "sweep").Figure((9, 5), layout="constrained")
         sweep.plot(rows, ax=figure.subplots())
         figure.savefig(arguments.plot)
     return 0

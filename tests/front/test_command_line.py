@@ -1,6 +1,7 @@
 """`fastmatch match` and `fastmatch demo`, from arguments to output and exit status."""
 
 import csv
+import inspect
 import json
 import os
 import subprocess
@@ -14,7 +15,7 @@ import pytest
 
 import fastmatch as fm
 from fastmatch.cli import search
-from fastmatch.cli.main import main
+from fastmatch.cli.main import build_parser, main
 from fastmatch.generators import planted_graph, planted_points, planted_segments
 
 MATCH = ("match", "template.csv", "scene.csv")
@@ -137,12 +138,12 @@ def test_every_occurrence_is_written(command, planted):
 
 
 def test_ids_that_a_spreadsheet_would_run_stay_text(command, planted):
-    ids = ["=A1", "+B2", "-C3", "@D4", "-5", "007", 'a,"b"', "é", *"wxyz"]
+    ids = ["=A1", "+B2", "-C3", "@D4", "-1.2.3", "-5", "007", 'a,"b"', "é", *"xyz"]
     save(planted.template, planted.scene, {"id": ids})
     command(*MATCH, "--out", "pairs.csv")
     header, *rows = csv.reader(Path("pairs.csv").read_text("utf-8").splitlines())
     assert header == ["template", "scene"]
-    assert [row[0] for row in rows] == ["'=A1", "'+B2", "'-C3", "'@D4", *ids[4:]]
+    assert [row[0] for row in rows] == ["'=A1", "'+B2", "'-C3", "'@D4", "'-1.2.3", *ids[5:]]
     assert [int(row[1] or -1) for row in rows] == planted.truth.tolist()
 
 
@@ -171,6 +172,9 @@ def test_graphml(result, options):
         (("match", "absent.csv", "scene.csv"), "absent.csv: No such file"),
         (("match", ".", "scene.csv"), "directory"),
         (("match", "book.xlsx", "scene.csv"), "CSV UTF-8"),
+        (("match", "table.csv.gz", "scene.csv"), "is a .gz file"),
+        ((*MATCH, "--noise", "x=1"), "by attribute does not apply to points"),
+        ((*MATCH, "--out", "a.png", "--plot", "a.png"), "two files"),
         ((*MATCH, "--noise", "loud"), "--noise"),
         ((*MATCH, "--noise", "-1"), "noise"),
         ((*MATCH, "--method", "jt9"), "jt9"),
@@ -192,6 +196,48 @@ def test_bad_input_gets_one_line_and_status_2(command, planted, arguments, cause
     assert (status, printed) == (2, "")
     assert errors.count("\n") == 1
     assert cause in errors
+
+
+def test_graph_options_reach_their_calls(result):
+    template, scene, truth = planted_graph(8, 30, 0.002, rng=0)
+    nx.write_graphml(template, "a.graphml")
+    nx.write_graphml(scene, "b.graphml")
+    nx.write_graphml(nx.empty_graph(8), "bare.graphml")
+    files = ("match", "a.graphml", "b.graphml", "--edge-attrs", "weight")
+    assert not result("--exact", files=files)["found"]
+    found = result("--noise", "weight=0.003", files=files)
+    assert (found["assignment"], found["noise"]) == (truth.tolist(), pytest.approx(0.003))
+    files = ("match", "a.graphml", "bare.graphml", "--method", "complete")
+    assert result("--missing-cost", "7", files=files)["energy"] == 7 * template.number_of_edges()
+
+
+@pytest.mark.parametrize("kind", search.MATCH_OPTIONS)
+def test_every_keyword_of_the_library_is_an_option(kind):
+    calls = getattr(fm, f"match_{kind}"), getattr(fm.Problem, f"from_{kind}"), fm.solve
+    options = search.MATCH_OPTIONS[kind], search.PROBLEM_OPTIONS[kind], search.SOLVE_OPTIONS
+    flags = vars(build_parser().parse_args(MATCH))
+    for call, names in zip(calls, options, strict=True):
+        parameters = inspect.signature(call).parameters.values()
+        keywords = {each.name for each in parameters if each.kind is each.KEYWORD_ONLY}
+        assert keywords - {"rng"} <= {*names, "template_features", "scene_features"} <= set(flags)
+
+
+def test_a_gap_in_a_feature_loses_no_pair(result, planted):
+    species = ["", "NA"] + ["oak"] * 10
+    save(planted.template, planted.scene, {"species": species}, {"species": "oak"})
+    assert result("--features", "species")["assignment"] == planted.truth.tolist()
+
+
+def test_a_feature_is_called_by_its_title(command, planted):
+    save(planted.template, planted.scene, {"species": "oak"}, {"species": 7})
+    assert "'species' holds numbers on one side" in command(*MATCH, "--features", "species")[2]
+
+
+def test_a_crash_does_not_pass_for_not_found(command, monkeypatch):
+    monkeypatch.setattr(search, "find", None)
+    status, _, errors = command("demo")
+    assert status == 70
+    assert "Traceback" in errors
 
 
 def test_unlike_files_are_described(command, planted):

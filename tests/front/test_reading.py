@@ -46,6 +46,18 @@ SAME_POINTS = {
     "savetxt": "# flux x y\n" + rows("{odd} {x:.18e} {y:.18e}"),
     "labelled comment": "# columns: flux x y\n" + rows("{odd} {x} {y}"),
     "column called #": "# x y\n" + rows("{odd} {x} {y}"),
+    "SExtractor": "#  1 FLUX_AUTO Flux\n#  2 X_IMAGE [pixel]\n#  3 Y_IMAGE [pixel]\n"
+    + rows("{y} {x} {y}"),
+    "comment of two words": "# image index\n" + rows("{x} {y}"),
+    "row commented out": "id,x,y\n#9,1,2\n" + rows("{n},{x},{y}"),
+    "quoted # in an id": "id,x,y\n" + rows('"#{n}",{x},{y}'),
+    "R's write.table": '"x" "y"\n' + rows('"{n}" {x} {y}'),
+    "ArcGIS": "dbh,POINT_X,POINT_Y\n" + rows("{odd},{x},{y}"),
+    "QuPath": "Area\tCentroid X µm\tCentroid Y µm\n" + rows("{odd}\t{x}\t{y}"),
+    "regionprops": "area,centroid-0,centroid-1\n" + rows("{odd},{y},{x}"),
+    "units after a slash": "x/m,y/m,h/m\n" + rows("{x},{y},{odd}"),
+    "row of units": "id,x,y\n-,m,m\n" + rows("{id},{x},{y}"),
+    "list in a cell": "neighbours,x,y\n" + rows("1;2;3;4,{x},{y}"),
     "semicolons": "x;y\n" + rows("{x};{y}", ","),
     "bare semicolons": rows("{x};{y}", ","),
     "spaces and decimal commas": rows("{x} {y}", ","),
@@ -90,6 +102,12 @@ REFUSED = {
     "bare ids last": (rows("{x},{y},{odd}"), "column 3 holds whole numbers"),
     "ids among pixels": ("17,10,20\n4,10,35\n99,70,20\n", "column 1 holds whole numbers"),
     "counter and one number": (rows("{n},{x}"), "column 1 holds whole numbers"),
+    "ids and one number": (rows("{n}07,{x}"), "column 1 holds whole numbers"),
+    "commented angles": ("# ra dec vmag\n" + rows("{x} {y} {x}"), "projecting"),
+    "commented brightness": ("# u v flux\n" + rows("{x} {y} {x}"), "none are called x and y"),
+    "# in an id": ("id,x,y\nA,1,2\n#2,3,4\nC,5,6\n", "line 3: '#2' may start a row"),
+    "# in every id": ("id,x,y\n" + rows("#{n},{x},{y}"), "start with # or % are comments"),
+    "1.234 in every cell": ("x;y\n1.234;5.678\n2.345;6.789\n", "line 2: '1.234' may be"),
     "unknown names": ("a,b,c\n" + rows("{x},{y},{x}"), "none are called x and y"),
     "id and one number": ("id,x\n" + rows("{odd},{x}"), "cannot tell the coordinates"),
     "x twice": ("x,y,x\n" + rows("{x},{y},{y}"), "twice"),
@@ -117,6 +135,7 @@ REFUSED = {
     "not UTF-8": ("x,y,name\n1,2,é\n".encode("cp1252"), "line 2: .*--encoding"),
     "pickle": (np.array([[1, 2], [3, None]]), "not a .npy file of numbers"),
     "npy with nan": (np.array([[1, 2.5], [3, np.nan]]), "nan in row 1"),
+    "npy with a vector field": (np.ones(5, [("p", "f8", 2), ("q", "f8")]), "one value in each"),
     "npy transposed": (np.ones((2, 40)), "transpose"),
     "npy of four columns": (np.full((5, 4), 0.5), "--kind segments"),
 }
@@ -164,7 +183,18 @@ def test_a_repeating_column_is_no_id(read):
 def test_features_are_numbers_or_labels(read):
     content = "x;y;dbh;species;code\n1;2;30,5;e\u0301rable;7\n3;4;12;érable;8\n"
     found = read(content, features=["dbh", "species"], labels=["code"]).features
-    assert [column.tolist() for column in found] == [[30.5, 12], ["érable"] * 2, ["7", "8"]]
+    expected = {"dbh": [30.5, 12], "species": ["érable"] * 2, "code": ["7", "8"]}
+    assert {title: column.tolist() for title, column in found.items()} == expected
+
+
+def test_features_may_have_gaps(read):
+    content = "x,y,dbh,species,code\n1,2,NA,,7.0\n3,4,12.5,Na,\n5,6,NA,NA,7\n7,8,,oak,8\n"
+    found = read(content, features=["dbh", "species"], labels=["code"]).features
+    np.testing.assert_equal(found["dbh"], [np.nan, 12.5, np.nan, np.nan])
+    assert found["species"].tolist() == [None, "Na", None, "oak"]
+    assert found["code"].tolist() == ["7", None, "7", "8"]
+    with pytest.raises(ValueError, match="line 5: column 'dbh' has 'dead'"):
+        read(content.replace("8,,", "8,dead,"), features=["dbh"])
 
 
 def test_an_unknown_column_lists_the_known(read):
@@ -179,3 +209,6 @@ def test_graphml_defaults_reach_the_nodes(read):
     assert dict(nodes.values.nodes(data="element")) == {"a": "N", "b": "C"}
     with pytest.raises(ValueError, match=r"part\.graphml is not valid GraphML.*line 1"):
         read("<graphml", "part.graphml")
+    empty_default = '<key id="k" attr.name="n" attr.type="int"><default/></key>'
+    with pytest.raises(ValueError, match="not valid GraphML"):
+        read(f"<graphml>{empty_default}<graph/></graphml>", "part.graphml")

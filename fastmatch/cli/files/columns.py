@@ -8,12 +8,17 @@ import numpy as np
 from fastmatch.cli.files.tables import Table
 from fastmatch.model.inputs import ID_COLUMN, POINT_COLUMNS, SEGMENT_COLUMNS, Floats
 
-UNIT = re.compile(r"[(\[].*[)\]]|[\s_](m|cm|mm|um|nm|km|ft|px|pix|pixels?)$")
-SPELLINGS = ("{}", "{}centroid", "centroid{}", "{}image", "{}winimage", "{}pos", "pos{}", "{}coord")
+UNITS = r"[(\[].*[)\]]|[ckmnuµμ]?m|ft|px|pix|pixels?"
+UNIT = re.compile(rf"[(\[].*[)\]]|[\s_/]({UNITS})$")
+AFFIXES = "centroid center centre locationcenter image winimage pos position coord point utm"
+SPELLINGS = ("{}", *(form for affix in AFFIXES.split() for form in ("{}" + affix, affix + "{}")))
 NAMES = {  # in order of preference
     "points": [
         *(tuple(map(spelling.format, axes)) for spelling in SPELLINGS for axes in POINT_COLUMNS),
         ("easting", "northing"),
+        ("utme", "utmn"),
+        ("centroid2", "centroid1", "centroid0"),  # scikit-image counts axes from the slowest
+        ("centroid1", "centroid0"),
     ],
     "segments": [
         *SEGMENT_COLUMNS,
@@ -26,6 +31,7 @@ NAMES = {  # in order of preference
     ],
 }
 ANGLE = re.compile(r"(ra|dec?|lon|long|lng|lat|longitude|latitude)(deg|j2000)?")
+BRIGHTNESS = re.compile(r".?mag|magnitude|flux")
 WIDTHS = {None: (2, 3), "points": (2, 3), "segments": (4, 6)}
 
 
@@ -43,6 +49,11 @@ def coordinate_sets(header: Sequence[str], kind: str | None = None) -> list[list
         if named:
             found.append([k for axis in named[0] for k, key in enumerate(keys) if key == axis])
     return found
+
+
+def is_familiar(name: str) -> bool:
+    """Whether the word is a usual name for numbers that would pass for coordinates in space."""
+    return any(pattern.fullmatch(_key(name)) for pattern in (ANGLE, BRIGHTNESS))
 
 
 def find_column(table: Table, wanted: str) -> int:
@@ -92,7 +103,8 @@ def _unnamed_candidates(table: Table, kind: str | None, taken: Sequence[int]) ->
 def _doubt_about(table: Table, columns: list[int], kind: str | None) -> str:
     """Why these columns of numbers, which no header names as coordinates, may be something else."""
     if len(columns) == 4 and kind is None:
-        return "four numbers may be a segment (--kind segments), or a point with other values"
+        unnamed = "none are called x and y, and " * any(table.header)
+        return f"{unnamed}four numbers may be a segment (--kind segments), or a point and more"
     if len(columns) not in WIDTHS[kind]:
         return f"{len(columns)} columns hold numbers, and none are called x and y"
     if len(columns) > WIDTHS[kind][0] and any(table.header):
@@ -100,7 +112,9 @@ def _doubt_about(table: Table, columns: list[int], kind: str | None) -> str:
     values = table.numbers(columns)
     whole = (values == values.round()).all(axis=0)
     if len(columns) == 2:
-        suspects = [not whole.all() and _counts_rows(column) for column in values.T]
+        rising = (np.diff(values, axis=0) > 0).all(axis=0) & (len(values) > 3)
+        counting = [_counts_rows(column) for column in values.T]
+        suspects = list((whole & rising | counting) & ~whole.all())
     elif kind == "segments":
         suspects = [_counts_rows(column) for column in values.T]
     else:

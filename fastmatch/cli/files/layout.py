@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from fastmatch.cli.files.columns import coordinate_sets
-from fastmatch.cli.files.numerals import MISSING, is_number
+from fastmatch.cli.files.columns import UNITS, coordinate_sets, is_familiar
+from fastmatch.cli.files.numerals import is_missing, is_number
 
 # Commas also occur within numbers, and spaces within text, so the rarer delimiters go first.
 # None is any run of whitespace.
@@ -18,6 +18,7 @@ COMMENT = "#%"
 BLANK = ' \t\n,;|"'
 FAILED_FORMULA = re.compile(r"#(N/A|DIV/0!|[A-Z]+[!?]|#{3,}[,;\t])")
 COMMENT_LEAD = re.compile(rf"^ *[{COMMENT}]+ *(\w+: +)?")
+NUMBERED_NAME = re.compile(r"# +(\d+) +(\w+)")
 SPACED_UNIT = re.compile(r" +(?=[(\[])")
 
 
@@ -49,12 +50,31 @@ def find_layout(lines: list[str]) -> Layout | None:
     most = max(map(len, widths.values()))
     if not most:
         return None
-    delimiter = next(each for each in DELIMITERS if 2 * len(widths[each]) > most)
-    data = widths[delimiter]
+    bare = [_bare_layout(each, widths[each]) for each in DELIMITERS if 2 * len(widths[each]) > most]
+    named = (_named_layout(lines, layout, widths[layout.delimiter]) for layout in bare)
+    layout = next(filter(None, named), None) or _unnamed_layout(lines, bare[0])
+    return _with_row_names(lines, _below_units(lines, layout)) if layout.header else layout
+
+
+def _bare_layout(delimiter: str | None, data: dict[int, int]) -> Layout:
     width = Counter(data.values()).most_common(1)[0][0]
     first = next(index for index, cells in data.items() if cells == width)
-    layout = Layout(delimiter, [], first, width)
-    return _named_layout(lines, layout, data) or _unnamed_layout(lines, layout)
+    return Layout(delimiter, [], first, width)
+
+
+def _below_units(lines: list[str], layout: Layout) -> Layout:
+    """Skip a row of units under the header."""
+    cells = _cells(lines[layout.start], layout.delimiter) if layout.start < len(lines) else []
+    n_units = sum(bool(re.fullmatch(UNITS, cell)) for cell in cells)
+    is_units = n_units >= 2 and not re.search(r"\d", "".join(cells))
+    return layout._replace(start=layout.start + is_units)
+
+
+def _with_row_names(lines: list[str], layout: Layout) -> Layout:
+    """R's write.table quotes the names of the rows, and leaves their column out of the header."""
+    is_short = len(layout.header) == layout.width - 1 and layout.delimiter != ","
+    is_quoted = all(line[:1] == '"' for line in lines[layout.start - 1 : layout.start + 1])
+    return layout._replace(header=["", *layout.header]) if is_short and is_quoted else layout
 
 
 def _cells(line: str, delimiter: str | None) -> list[str]:
@@ -98,6 +118,8 @@ def _unnamed_layout(lines: list[str], layout: Layout) -> Layout:
     first = _cells(lines[start], delimiter)
     if first == ["", *map(str, range(width - 1))]:  # pandas' names for an index and an array
         return layout._replace(header=[""] * width, start=start + 1)
+    if names := _commented_header(lines[:start], layout):
+        return layout._replace(header=names)
     for index in reversed(range(start)):
         if not is_row(lines[index]):
             continue
@@ -109,11 +131,22 @@ def _unnamed_layout(lines: list[str], layout: Layout) -> Layout:
     return layout._replace(start=start)
 
 
+def _commented_header(above: list[str], layout: Layout) -> list[str]:
+    """Names in comments: a numbered line for each, as from SExtractor, or all in the last line."""
+    if not above or any(map(is_row, above)):
+        return []
+    numbered = {int(found[1]): found[2] for found in map(NUMBERED_NAME.match, above) if found}
+    if list(numbered) == list(range(1, layout.width + 1)):
+        return list(numbered.values())
+    names = _names(above[-1], layout.delimiter, layout.width)
+    return names if len(names) == layout.width and any(map(is_familiar, names)) else []
+
+
 def _is_damaged_row(cells: list[str], width: int) -> bool:
     """Such a line must be reported as a bad row: to skip it as a title would lose a node."""
     n_numbers = sum(map(is_number, cells))
     if len(cells) == 1 and cells[0].isdigit():  # the count that opens an .xyz file
         return False
-    if n_numbers == len(cells) or all(cell.lower() in MISSING for cell in cells):
+    if n_numbers == len(cells) or all(map(is_missing, cells)):
         return True
     return n_numbers > 0 and len(cells) == width

@@ -1,5 +1,6 @@
 """From a file and the options for it to the nodes that are matched."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
@@ -15,6 +16,9 @@ from fastmatch.cli.files.text import TextTable, read_lines
 from fastmatch.extras import require
 
 WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
+UNREAD = (".gz", ".bz2", ".xz", ".zip", ".npz", ".parquet", ".fits", ".json", ".gml", ".gexf")
+NO_LABEL = ("", "NA", "N/A", "#N/A", "nan")
+WHOLE_FLOAT = re.compile(r"(\d+)[.,]0")
 
 
 class Reading(NamedTuple):
@@ -34,7 +38,7 @@ class Nodes(NamedTuple):
     values: Any  # coordinates, or a networkx graph
     source: str  # the file and its columns, in words
     ids: Sequence[str] | None = None
-    features: list[Any] | None = None
+    features: dict[str, Any] | None = None  # by the column's title
 
     def name(self, row: int) -> str | int:
         return row if self.ids is None else self.ids[row]
@@ -52,6 +56,8 @@ def read_nodes(path: Path, reading: Reading) -> Nodes:
     suffix = path.suffix.lower()
     if suffix in WORKBOOKS:
         raise ValueError(f"{path} is a workbook; save the sheet as 'CSV UTF-8'.")
+    if suffix in UNREAD:
+        raise ValueError(f"{path} is a {suffix} file; expected a text table, .npy or .graphml.")
     if suffix in (".graphml", ".xml"):
         return _graph_nodes(path, reading)
     if suffix == ".npy":
@@ -83,9 +89,12 @@ def _table_nodes(table: Table, reading: Reading) -> Nodes:
         if ids := _ids(table, column, required=bool(id_column)):
             source += f"; ids in {_titles(table, [column])}"
             break
-    numeric = table.numeric_columns()
-    found = [table.numbers([k])[:, 0] if k in numeric else _labels(table, k) for k in features]
-    return Nodes(kind, values, source + ")", ids, found + [_labels(table, k) for k in labels])
+    numeric = set(table.numeric_columns()) - set(labels)
+    found = {
+        _titles(table, [k]): table.measurements(k) if k in numeric else _labels(table, k)
+        for k in features + labels
+    }
+    return Nodes(kind, values, source + ")", ids, found)
 
 
 def _titles(table: Table, columns: list[int]) -> str:
@@ -106,8 +115,16 @@ def _ids(table: Table, column: int, *, required: bool) -> list[str] | None:
 
 
 def _labels(table: Table, column: int) -> Any:
-    """An accent is the same whether or not it was saved apart from its letter."""
-    return np.array([unicodedata.normalize("NFC", cell) for cell in table.text(column)])
+    cells = table.text(column)
+    labels = {cell: _label(cell) for cell in set(cells)}
+    return np.array([labels[cell] for cell in cells], object)
+
+
+def _label(cell: str) -> str | None:
+    """7.0 is 7, and an accent is the same whether or not it was saved apart from its letter."""
+    if whole := WHOLE_FLOAT.fullmatch(cell):
+        return whole[1]
+    return None if cell in NO_LABEL else unicodedata.normalize("NFC", cell)
 
 
 def _graph_nodes(path: Path, reading: Reading) -> Nodes:
@@ -117,7 +134,7 @@ def _graph_nodes(path: Path, reading: Reading) -> Nodes:
     nx = require("networkx", "graphs")
     try:
         graph = nx.read_graphml(path)
-    except (ParseError, nx.NetworkXError, KeyError, ValueError) as error:
+    except (ParseError, nx.NetworkXError, KeyError, TypeError, ValueError) as error:
         raise ValueError(f"{path} is not valid GraphML: {error}") from error
     # networkx keeps a key's default on the graph, and does not hand it to nodes and edges.
     for part, items in (("node", graph.nodes(data=True)), ("edge", graph.edges(data=True))):

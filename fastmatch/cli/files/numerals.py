@@ -27,6 +27,11 @@ def is_number(cell: str) -> bool:
     return bool(NUMBER["."].fullmatch(cell) or NUMBER[","].fullmatch(cell))
 
 
+def is_missing(cell: str) -> bool:
+    """Whether the cell says that there is no value."""
+    return cell.lower() in MISSING
+
+
 def to_float(cell: str, decimal: str) -> float:
     """The cell's value, or NaN if it is no number with that decimal mark."""
     is_valid = NUMBER[decimal].fullmatch(cell)
@@ -54,10 +59,10 @@ def decimal_mark(cells: Sequence[str], delimiter: str | None) -> str | None:
         return mark if has_thousands or thousands not in doubted else None
     if delimiter != ";":
         return None if "," in doubted else "."
-    # Semicolons come from countries where either mark may be meant, but a mark that is in every
+    # Semicolons come from countries where either mark may be meant, but a comma that is in every
     # cell is a fixed number of decimals.
-    if len(doubted) == 1 and len(marked) == len(cells):
-        return doubted.pop()
+    if doubted == {","} and len(marked) == len(cells):
+        return ","
     return None if doubted else "."
 
 

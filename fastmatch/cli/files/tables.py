@@ -23,6 +23,9 @@ class Table(Protocol):
     def numbers(self, columns: Sequence[int]) -> Floats:
         """(n_rows, n_columns) finite numbers."""
 
+    def measurements(self, column: int) -> Floats:
+        """The column's numbers, with NaN for a gap."""
+
     def text(self, column: int) -> list[str]:
         """The column's cells."""
 
@@ -46,6 +49,8 @@ class ArrayTable:
             raise ValueError(f"{path} has shape {array.shape}; save its transpose instead.")
         self._columns = [array[name] for name in array.dtype.names or ()] or list(array.T)
         self.width = len(self._columns)
+        if any(column.ndim > 1 for column in self._columns):
+            raise ValueError(f"{path} has the fields {array.dtype}; expected one value in each.")
 
     def where(self) -> str:
         return str(self.path)
@@ -55,6 +60,9 @@ class ArrayTable:
 
     def numbers(self, columns: Sequence[int]) -> Floats:
         return as_floats(str(self.path), np.column_stack([self._columns[k] for k in columns]))
+
+    def measurements(self, column: int) -> Floats:
+        return np.array(self._columns[column], np.float64)
 
     def text(self, column: int) -> list[str]:
         values = self._columns[column]

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
-from itertools import chain, islice
+from itertools import chain, filterfalse, islice
 from pathlib import Path
 from typing import Any
 
@@ -45,21 +45,27 @@ class TextTable:
         except csv.Error as error:
             raise ValueError(f"{path} is not a table: {error}.") from error
         if layout is None:
-            raise ValueError(f"{path} has no line with two or more numbers in separate columns.")
+            raise ValueError(
+                f"{path} has no line with two or more numbers in separate columns "
+                "(lines that start with # or % are comments)."
+            )
         self._delimiter, names, self._start, self.width = layout
         self.header = (names + [""] * self.width)[: self.width] if names else []
         self._sample = [cells for _, cells in islice(self._walk(), N_SAMPLED)]
         self._check_header(names)
         self._check_last_row()
+        self._check_comments()
 
     def where(self) -> str:
         return f"{self.path}, line {self._start + (not self.header)}"
 
     def numeric_columns(self) -> list[int]:
+        columns = zip(*self._sample, strict=True)
+        filled = (list(filterfalse(numerals.is_missing, cells)) for cells in columns)
         return [
             k
-            for k, cells in enumerate(zip(*self._sample, strict=True))
-            if 2 * sum(map(numerals.is_number, cells)) >= max(sum(map(bool, cells)), 1)
+            for k, cells in enumerate(filled)
+            if cells and 2 * sum(map(numerals.is_number, cells)) >= len(cells)
         ]
 
     def numbers(self, columns: Sequence[int]) -> Floats:
@@ -70,6 +76,12 @@ class TextTable:
             except ValueError:
                 self._numbers[key] = self._numbers_cell_by_cell(columns)
         return self._numbers[key]
+
+    def measurements(self, column: int) -> Floats:
+        try:
+            return self._regular_numbers([column])[:, 0]
+        except ValueError:
+            return self._numbers_cell_by_cell([column], has_gaps=True)[:, 0]
 
     def text(self, column: int) -> list[str]:
         with suppress(ValueError):
@@ -94,16 +106,18 @@ class TextTable:
             raise ValueError("a cell is in doubt")
         return values
 
-    def _numbers_cell_by_cell(self, columns: Sequence[int]) -> Floats:
+    def _numbers_cell_by_cell(self, columns: Sequence[int], *, has_gaps: bool = False) -> Floats:
         cells = list(chain.from_iterable(zip(*map(self.text, columns), strict=True)))
         decimal = self._decimal or numerals.decimal_mark(cells, self._delimiter)
         if decimal is None:
             position, problem = numerals.worst_ambiguity(cells)
         else:
             values = np.array([numerals.to_float(cell, decimal) for cell in cells])
-            if np.isfinite(values).all():
+            bad = np.flatnonzero(~np.isfinite(values)).tolist()
+            bad = [k for k in bad if not (has_gaps and numerals.is_missing(cells[k]))]
+            if not bad:
                 return values.reshape(-1, len(columns))
-            position = int(np.isfinite(values).argmin())
+            position = bad[0]
             problem = self._bad_cell(columns[position % len(columns)], cells[position], decimal)
         line, _ = next(islice(self._walk(), position // len(columns), None))
         raise self._error(line, problem)
@@ -165,6 +179,20 @@ class TextTable:
         for cell in next(split([self._lines[last]], self._delimiter)):
             if SUMMARY.fullmatch(cell):
                 raise self._error(last + 1, f"the row {cell!r} looks like a summary; remove it.")
+
+    def _check_comments(self) -> None:
+        """Where the first column is text, a line such as #12,3,4 may be a row."""
+        if 0 in self.numeric_columns():
+            return
+        for number, line in islice(enumerate(self._lines, 1), self._start, None):
+            if line[:1] in COMMENT and line[1:2].strip() and not is_row(line):
+                cells = next(split([line], self._delimiter))
+                if len(cells) == self.width and sum(map(numerals.is_number, cells)) >= 2:
+                    raise self._error(
+                        number,
+                        f"{cells[0]!r} may start a row or a comment. Put it in quotes if it is "
+                        f"a row, or else put a space after the {line[0]}.",
+                    )
 
     def _bad_cell(self, column: int, cell: str, decimal: str) -> str:
         name = repr(self.header[column]) if any(self.header) else column + 1
