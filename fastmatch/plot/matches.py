@@ -245,7 +245,7 @@ def _draw_overview(ax: Axes, scene: Sketch, window: Floats) -> None:
 def _finish(ax: Axes, picture: Picture, window: Floats) -> Axes:
     n_matched, n_template = (picture.assignment >= 0).sum(), len(picture.assignment)
     title = f"{n_matched} of {n_template} matched" if n_matched else "not found"
-    ax.set(xlim=window[:, 0], ylim=window[:, 1], aspect="equal", title=title)
+    ax.set(xlim=window[:, 0], ylim=window[:, 1], aspect="equal", title=title + picture.caveat)
     if ax.get_legend_handles_labels()[0]:
         below = (0.5, -0.06 if ax.axison and picture.has_axes else 0)
         looks: dict[str, Any] = {"frameon": False, "fontsize": "small", "columnspacing": 1}

@@ -42,11 +42,13 @@ class Picture(NamedTuple):
     scene: Sketch
     assignment: Ints
     has_axes: bool = False  # whether the plane is the caller's own x and y
+    is_directed: bool = False
+    caveat: str = ""  # what keeps the result from being the last word
 
     def matched_lines(self) -> tuple[Mask, Mask]:
         """The template's lines that have a partner in the scene, and those partners."""
         wanted, present = (
-            np.sort(owners, axis=1) @ [len(self.scene.nodes), 1]
+            (owners if self.is_directed else np.sort(owners, axis=1)) @ [len(self.scene.nodes), 1]
             for owners in (self.assignment[self.template.owners], self.scene.owners)
         )
         return np.isin(wanted, present), np.isin(present, wanted)
@@ -62,10 +64,19 @@ def picture_of(template: Any, scene: Any, result: Any, positions: Positions | No
             "pass the template and scene that were matched."
         )
     if hasattr(template, "edges"):
-        return _graph_picture(template, scene, assignment, positions)
+        picture = _graph_picture(template, scene, assignment, positions)
+    else:
+        picture = _shape_picture(template, scene, assignment, getattr(result, "transform", None))
+    caveats = {
+        "; ambiguous": getattr(result, "ambiguous", False),
+        "; search cut short": not getattr(result, "finished", True),
+    }
+    return picture._replace(caveat="".join(text for text, holds in caveats.items() if holds))
+
+
+def _shape_picture(template: Any, scene: Any, assignment: Ints, transform: Any) -> Picture:
     template, scene = _shapes("template", template), _shapes("scene", scene)
     check_same_dims(template, scene)
-    transform = getattr(result, "transform", None)
     placed = transform(template) if transform else _aligned(template, scene, assignment)
     if scene.shape[-1] > 2:
         return _projected_picture(template, placed, scene, assignment)
@@ -136,7 +147,8 @@ def _graph_picture(
     places = _placed_near(template, places) if places else _layout(nx, template)
     sketch = _graph_sketch(template, places)
     scene_sketch = _graph_sketch(scene, positions)
-    return Picture(sketch, sketch if partners else None, scene_sketch, assignment, has_axes)
+    placed = sketch if partners else None
+    return Picture(sketch, placed, scene_sketch, assignment, has_axes, template.is_directed())
 
 
 def _surroundings(nx: Any, graph: Any, nodes: list[Hashable]) -> list[Hashable]:

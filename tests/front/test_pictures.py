@@ -1,5 +1,7 @@
 """What the pictures draw, read back from their axes."""
 
+import dataclasses
+
 import networkx as nx
 import numpy as np
 import pandas as pd
@@ -85,6 +87,19 @@ def test_a_graph_shows_which_edges_the_scene_lacks(ax):
     _, _, matched, missing, _ = (lines.get_segments() for lines in ax.collections)
     assert len(matched) == 2
     assert_allclose(missing, [[positions["a"], positions["c"]]])
+
+
+def test_an_edge_that_runs_the_other_way_is_missing(ax):
+    template, scene = nx.DiGraph([(0, 1), (2, 1)]), nx.DiGraph([(0, 1), (1, 2)])
+    plot.overlay(template, scene, [0, 1, 2], ax=ax)
+    assert len(drawn(ax)["template, missing"]) == 1
+
+
+def test_the_title_gives_the_doubts_of_a_match(ax):
+    template, scene = nx.path_graph(3), nx.path_graph(5)
+    match = dataclasses.replace(fm.match_graphs(template, scene), finished=False)
+    title = plot.overlay(template, scene, match, ax=ax).get_title()
+    assert title == "3 of 3 matched; ambiguous; search cut short"
 
 
 def test_a_large_graph_is_cut_to_the_surroundings_of_the_match(ax):
