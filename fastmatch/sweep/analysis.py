@@ -1,6 +1,6 @@
 """Means over runs with their confidence intervals, as a table and as a plot."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 MARKERS = "osD^vPX"
+DASHES = ("-", "--", ":", "-.")
+N_INSIDE = 6
+"""A legend of more lines than this would hide them, and stands beside the axes."""
 
 
 def summary(
@@ -123,15 +126,27 @@ def plot(
         ax = require("matplotlib.pyplot", "sweep").subplots(layout="constrained")[1]
     table = table.assign(**{x: _positions(table[x], ax)}).sort_values(x, kind="stable")
     labelled = _line_keys(table, x, keys)
-    for number, (_, line) in enumerate(table.groupby(_groups(table, labelled)[0])):
-        style = MARKERS[number % len(MARKERS)] + "-"
-        (drawn,) = ax.plot(line[x], line[y], style, markersize=4, label=_label(line, labelled))
+    lines, first = _groups(table, labelled)
+    styles = _styles(table.take(first), labelled)
+    for (_, line), style in zip(table.groupby(lines), styles, strict=True):
+        (drawn,) = ax.plot(line[x], line[y], markersize=4, label=_label(line, labelled), **style)
         band = line[x], line[f"{y}_low"], line[f"{y}_high"]
         ax.fill_between(*band, color=drawn.get_color(), alpha=0.2, linewidth=0)
     ax.set(xlabel=_literal(x), ylabel=_literal(y))
-    if labelled:
+    if len(first) > N_INSIDE:
+        columns = 1 + (len(first) - 1) // 24
+        ax.legend(loc="upper left", bbox_to_anchor=(1, 1), fontsize="small", ncols=columns)
+    elif labelled:
         ax.legend()
     return ax
+
+
+def _styles(lines: Any, keys: list[str]) -> Iterator[dict[str, Any]]:
+    """The first key, which is the method if that varies, gives the colour; the rest the shape."""
+    colours, shapes = _groups(lines, keys[:1])[0], _groups(lines, keys[1:])[0]
+    for colour, shape in zip(colours, shapes, strict=True):
+        marker = MARKERS[(shape if keys[1:] else colour) % len(MARKERS)]
+        yield {"color": f"C{colour}", "marker": marker, "linestyle": DASHES[shape % len(DASHES)]}
 
 
 def _frame(rows: "DataFrame | StrPath") -> Any:

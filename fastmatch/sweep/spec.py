@@ -61,6 +61,8 @@ class Spec:
         grid, methods = _axes("grid", self.grid), _methods(self.methods)
         if "method" in grid:
             raise ValueError("grid.method: list methods under `methods`, so they share instances.")
+        if self.generator and (misplaced := grid.keys() & {"runs", "methods"}):
+            raise ValueError(f"grid.{min(misplaced)} is no parameter; move it above [grid].")
         trial = self._trial(grid, methods)
         trial.check(grid, methods)
         object.__setattr__(self, "plan", Plan(trial, grid, methods, runs, seed))
@@ -104,6 +106,8 @@ def as_spec(spec: Spec | Mapping[str, Any] | StrPath) -> Spec:
 
 def whole_number(key: str, value: object, least: int) -> int:
     number = plain(key, value)
+    if type(number) is float and number.is_integer():  # as in runs = 1e6
+        number = int(number)
     if type(number) is not int or number < least:
         raise ValueError(f"{key} is {value!r}; expected a whole number from {least} up.")
     return number

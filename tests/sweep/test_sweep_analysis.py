@@ -51,6 +51,16 @@ def test_a_line_and_a_band_for_each_method(rows):
     np.testing.assert_allclose(ax.lines[1].get_xydata(), expected.reset_index())
 
 
+def test_many_lines_differ_in_looks_and_the_legend_hides_none():
+    axes = {"noise": range(5), "size": range(4), "method": list("abcd"), "run": [0]}
+    rows = pd.MultiIndex.from_product(axes.values(), names=axes).to_frame(index=False)
+    ax = sweep.plot(rows.assign(score=1.0), ax=Figure(layout="constrained").subplots())
+    assert len({(line.get_color(), line.get_linestyle()) for line in ax.lines}) == 16
+    assert len({(line.get_label()[0], line.get_color()) for line in ax.lines}) == 4
+    ax.figure.draw_without_rendering()
+    assert not ax.get_legend().get_window_extent().overlaps(ax.bbox)
+
+
 def test_text_along_the_axis(rows):
     ax = sweep.plot(rows.replace({"b": "$b_$"}), "method", ax=Figure().subplots())
     assert [line.get_label() for line in ax.lines] == [f"noise = {n}" for n in (1.0, 2.0, 4.0)]

@@ -134,6 +134,7 @@ def test_an_impossible_corner_of_the_grid_gives_error_rows(tmp_path):
         ({"grid": GRID | {"noise": {"from": 1}}}, "grid.noise holds a dict"),
         ({"grid": GRID | {"n_template": [6, 13]}}, "grid.n_scene is 12"),
         ({"grid": GRID | {"method": "jt3"}}, "grid.method"),
+        ({"grid": GRID | {"runs": 5}}, "grid.runs .*move it above"),
         ({"grid": GRID | {"seed": [1, 2]}}, "grid.seed"),
         ({"methods": []}, "methods is missing"),
         ({"methods": ["jt5"]}, "methods: jt5 is not a method"),
@@ -158,6 +159,21 @@ def test_bad_toml_gets_one_line_with_its_place(tmp_path, capsys):
     (tmp_path / "spec.toml").write_text("runs = 3\ngenerator = points")
     assert main(["sweep", str(tmp_path / "spec.toml"), "--out", str(tmp_path)]) == 2
     assert re.fullmatch(r"fastmatch: .*spec\.toml: .*line 2.*\n", capsys.readouterr().err)
+
+
+def test_runs_may_be_written_as_a_power_of_ten():
+    assert sweep.Spec(**SPEC | {"runs": 1e6}).n_rows == 4_000_000
+
+
+def test_a_picture_that_cannot_be_saved_is_refused_before_anything_runs(tmp_path, capsys):
+    spec, out = tmp_path / "spec.toml", tmp_path / "out"
+    spec.write_text('generator = "points"\nmethods = "jt3"\ngrid = {n_template = 4, n_scene = 5}')
+    command = ["sweep", str(spec), "--out", str(out), "--workers", "1", "--plot"]
+    assert main([*command, str(tmp_path / "means.foo")]) == 2
+    assert "--plot" in capsys.readouterr().err
+    assert not out.exists()
+    assert main([*command, str(out / "means.png")]) == 0
+    assert (out / "means.png").exists()
 
 
 def test_the_papers_figures(tmp_path):
