@@ -109,6 +109,21 @@ def test_a_local_template_in_a_clustered_scene():
         assert (match.assignment == rows).mean() >= 0.9
 
 
+@pytest.mark.parametrize(
+    ("core", "start", "noise", "scale"),
+    [(3000, 0, 2, False), (3000, 0, 2, True), (500, -1, 0.005, False)],
+)
+def test_a_template_in_the_part_of_the_scene_that_is_unlike_the_rest(
+    core, start, noise, scale, monkeypatch
+):
+    monkeypatch.setattr("fastmatch.matching.geometry.workspace.BUDGET", 2 * 10**8)
+    rng = np.random.default_rng(0)
+    scene = np.vstack([rng.uniform(0, 1e4, (1000, 2)), rng.uniform(5000, 5020, (core, 2))])
+    rows = nearest_rows(scene, start, 30)[::-1][:20]
+    match = fm.match_points(scene[rows] + rng.normal(0, noise, (20, 2)), scene, scale=scale)
+    assert match.assignment.tolist() == rows.tolist()
+
+
 def unrelated(kind, rng):
     if kind == "clustered":
         other = clustered(rng, 400)

@@ -9,6 +9,7 @@ from fastmatch.kernels.geometry.layout import (
     SEGMENT_WIDTH,
     SETTLED,
     WITNESSES,
+    Axes,
     Floats,
     Ints,
     Model,
@@ -73,7 +74,7 @@ def _companion(
 @inline
 def base_frame(
     model: Model, nodes: Floats, first: int, second: int, third: int, sign: float
-) -> tuple[Vector, tuple[Vector, Vector, Vector]]:
+) -> tuple[Vector, Axes]:
     """The centre and axes of a base. For segments, `sign` says which way the first one runs."""
     start = row(nodes, first)
     side, other = minus(row(nodes, second), start), minus(row(nodes, third), start)

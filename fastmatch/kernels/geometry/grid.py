@@ -65,9 +65,9 @@ def survey(points: Floats, box: Floats, room: Floats) -> float:
 
 
 @inline
-def _cells(grid: Grid, axis: int, centre: float, reach: float) -> tuple[int, int]:
+def _cells(low: float, high: float, centre: float, reach: float) -> tuple[int, int]:
     """The first and last cell within reach on one axis; none if the scene is out of reach."""
-    low, high = max(centre - reach, grid.low[axis]), min(centre + reach, grid.high[axis])
+    low, high = max(centre - reach, low), min(centre + reach, high)
     if not low <= high:
         return 1, 0
     return math.floor(low), math.floor(high)
@@ -120,9 +120,9 @@ def fill_grid(points: Floats, origin: Vector, unit: float, grid: Grid, order: In
     for node in range(count):
         for axis in range(3):
             grid.columns[axis, node] = nodes[node, axis]
-        x0, x1 = _cells(grid, 0, nodes[node, 0], 1.0)
-        y0, y1 = _cells(grid, 1, nodes[node, 1], 1.0)
-        z0, z1 = _cells(grid, 2, nodes[node, 2], 1.0)
+        x0, x1 = _cells(grid.low[0], grid.high[0], nodes[node, 0], 1.0)
+        y0, y1 = _cells(grid.low[1], grid.high[1], nodes[node, 1], 1.0)
+        z0, z1 = _cells(grid.low[2], grid.high[2], nodes[node, 2], 1.0)
         x0 = max(x0, x1 & ~grid.mask[0])
         crowd = 0.0
         for k in range(z0, z1 + 1):
@@ -158,9 +158,9 @@ def ring(
     grid: Grid, centre: Vector, near: float, far: float, skip: int, out: Rows
 ) -> tuple[int, int]:
     """List the rows, from `skip` on, that are `near` to `far` away; return the count and work."""
-    x0, x1 = _cells(grid, 0, centre[0], far)
-    y0, y1 = _cells(grid, 1, centre[1], far)
-    z0, z1 = _cells(grid, 2, centre[2], far)
+    x0, x1 = _cells(grid.low[0], grid.high[0], centre[0], far)
+    y0, y1 = _cells(grid.low[1], grid.high[1], centre[1], far)
+    z0, z1 = _cells(grid.low[2], grid.high[2], centre[2], far)
     count, work, mask = 0, 4, grid.mask
     if x0 > x1 or y0 > y1:
         return count, work

@@ -18,6 +18,7 @@ Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.int64]
 Rows: TypeAlias = NDArray[np.uint32]
 Vector: TypeAlias = tuple[float, float, float]
+Axes: TypeAlias = tuple[Vector, Vector, Vector]
 Record: TypeAlias = Any
 
 #: Numba compiles a function again for each kind of integer, and for each constant, that it is

@@ -32,7 +32,7 @@ def direction(nodes: Floats, node: int) -> Vector:
 @inline
 def turned(fit: Record, a: Vector) -> Vector:
     rotation = fit.rotation
-    return dot(row(rotation, 0), a), dot(row(rotation, 1), a), dot(row(rotation, 2), a)
+    return dot(load(rotation[0]), a), dot(load(rotation[1]), a), dot(load(rotation[2]), a)
 
 
 @inline

@@ -11,6 +11,7 @@ from fastmatch.kernels.geometry.layout import (
     FAR,
     GLANCE,
     LEVELS,
+    Axes,
     Floats,
     Raster,
     Record,
@@ -18,7 +19,7 @@ from fastmatch.kernels.geometry.layout import (
     Vector,
 )
 from fastmatch.kernels.geometry.likelihood import density
-from fastmatch.kernels.geometry.vectors import along, row, times
+from fastmatch.kernels.geometry.vectors import along, load, row, times
 from fastmatch.kernels.jit import inline, inner, kernel
 
 
@@ -70,16 +71,14 @@ def prepare_glance(trial: Trial, dims: int, raster: Raster, base: Record) -> Non
 
 
 @inline
-def glance(
-    raster: Raster, base: Record, centre: Vector, axes: tuple[Vector, Vector, Vector], scale: float
-) -> bool:
+def glance(raster: Raster, base: Record, centre: Vector, axes: Axes, scale: float) -> bool:
     """Whether a pose puts its first witnesses near enough to scene nodes to deserve a test."""
     origin, zoom = along(raster.offset, centre, raster.resolution), scale * raster.resolution
     width, height, depth = raster.size
     score, first, (cos, sin, _) = 0.0, base.size, times(axes[0], zoom)
     for block in range(2):
         for k in range(np.uint64(first), np.uint64(min(first + GLANCE, base.glanced))):
-            u, v, w = row(base.local, k)
+            u, v, w = load(base.local[k])
             x, y, z = origin[0] + u * cos - v * sin, origin[1] + u * sin + v * cos, 0.0
             if depth > 1:
                 x, y, z = along(along(origin, axes[0], zoom * u), axes[1], zoom * v)

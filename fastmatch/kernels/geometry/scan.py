@@ -8,6 +8,7 @@ from fastmatch.kernels.geometry.layout import (
     HALF_LENGTH,
     SEGMENT_WIDTH,
     WEIGHT,
+    Axes,
     Floats,
     Grid,
     Model,
@@ -36,13 +37,11 @@ OVERRUN = 8 * QUOTA
 
 
 @inner
-def _lay(
-    fit: Record, base: Record, centre: Vector, axes: tuple[Vector, Vector, Vector], scale: float
-) -> None:
+def _lay(fit: Record, base: Record, centre: Vector, axes: Axes, scale: float) -> None:
     """Set the pose that takes the base's own centre and axes to these."""
     for i in range(3):
-        turn = along((0.0, 0.0, 0.0), row(base.axes, 0), axes[0][i])
-        turn = along(along(turn, row(base.axes, 1), axes[1][i]), row(base.axes, 2), axes[2][i])
+        turn = along((0.0, 0.0, 0.0), load(base.axes[0]), axes[0][i])
+        turn = along(along(turn, load(base.axes[1]), axes[1][i]), load(base.axes[2]), axes[2][i])
         store(fit.rotation[i], turn)
     fit.scale = scale
     store(fit.shift, along(centre, turned(fit, load(base.centre)), -scale))
@@ -80,6 +79,45 @@ def _allowed(model: Model, template: Floats, base: Record, k: int, scene: Floats
 def _apart(a: Vector, b: Vector, distance: float, leeway: float) -> bool:
     squared = squared_distance(a, b)
     return (squared <= (distance + leeway) ** 2) & (squared >= max(distance - leeway, 0.0) ** 2)
+
+
+@inline
+def _closes_triangle(
+    base: Record, scene: Floats, a: int, b: int, c: int, scale: float, leeway: float
+) -> bool:
+    corner = row(scene, c)
+    return (
+        _apart(row(scene, b), corner, scale * base.sides[2], leeway)
+        and _apart(row(scene, a), corner, scale * base.sides[1], leeway)
+        and c != a
+        and c != b
+    )
+
+
+@inline
+def _scale_of(trial: Trial, base: Record, start: Vector, end: Vector) -> float:
+    if trial.min_scale == trial.max_scale:
+        return trial.min_scale
+    scale: float = math.sqrt(squared_distance(start, end)) / (base.sides[0] + 1e-30)
+    return min(max(scale, trial.min_scale), trial.max_scale)
+
+
+@inline
+def _first_lands(
+    base: Record, centre: Vector, axes: Axes, scale: float, target: Vector, leeway: float
+) -> bool:
+    """Whether a pose that runs along the first segment's partner also puts it there."""
+    x, y, z = times(load(base.local[0]), scale)
+    place = along(along(along(centre, axes[0], x), axes[1], y), axes[2], z)
+    return squared_distance(place, target) < 0.3 * leeway * leeway
+
+
+@inner
+def _side_leeway(model: Model, trial: Trial, template: Floats, base: Record) -> float:
+    if model.first_label != SEGMENT_WIDTH:
+        return trial.leeway
+    lengths = template[base.nodes[0], HALF_LENGTH] + template[base.nodes[1], HALF_LENGTH]
+    return trial.leeway + 1.5 * trial.slack * trial.max_scale * float(lengths)
 
 
 @inner
@@ -127,29 +165,27 @@ def scan(
     """
     state, scene, low, high = states[0], grid.nodes, trial.min_scale, trial.max_scale
     base, fit, seconds, thirds = state.base, state.fit, scratch.lists[0], scratch.lists[1]
-    segments, leeway = model.first_label == SEGMENT_WIDTH, trial.leeway
-    if segments:
-        lengths = template[base.nodes[0], HALF_LENGTH] + template[base.nodes[1], HALF_LENGTH]
-        leeway += 1.5 * trial.slack * high * lengths
-    else:
-        prepare_glance(trial, model.dims, raster, base)
-    # A pair is listed once and tried both ways round, unless its first node is special.
+    segments, leeway = (
+        model.first_label == SEGMENT_WIDTH,
+        _side_leeway(model, trial, template, base),
+    )
+    prepare_glance(trial, model.dims, raster, base)
     triples, restricted = (
         base.size == 3,
         base.pins[0] >= 0 or model.first_label < model.first_number,
     )
-    both_ways = not (triples or restricted)
+    both_ways = not (triples or restricted)  # then a pair is listed once and tried both ways round
     # Where nodes are about as close as the noise, a pose can show nothing at this level of it.
     crowded = max(0.4 / (2.0 * math.pi * trial.variance) ** (0.5 * model.dims), 2.5)
-    if segments or restricted:
-        crowded = math.inf
+    crowded = math.inf if segments or restricted else crowded
     n_seeds, fit.work = 0, 0
     while base.cursor < len(scene) and fit.work < QUOTA and 2 * n_seeds < len(seeds):
-        anchor = base.cursor
-        base.cursor += 1
-        if scene[anchor, WEIGHT] > crowded or not _allowed(model, template, base, 0, scene, anchor):
+        anchor, base.cursor = base.cursor, base.cursor + 1
+        if scene[anchor, WEIGHT] > crowded or not _allowed(
+            model, template, base, signed(0), scene, anchor
+        ):
             continue
-        start, n_thirds = row(scene, anchor), 2 if base.sign else 1
+        start, n_thirds = row(scene, anchor), 2 if base.sign else 1  # a segment has two directions
         near, far = max(low * base.sides[0] - leeway, 0.0), high * base.sides[0] + leeway
         n_seconds, looked = ring(grid, start, near, far, anchor * both_ways, seconds)
         fit.work += 8 + looked
@@ -158,42 +194,35 @@ def scan(
             n_thirds, looked = ring(grid, start, near, far, signed(0), thirds)
             fit.work += looked
         for second in range(n_seconds << both_ways):
-            a, b = anchor, signed(seconds[second >> both_ways])
-            if second & both_ways:
-                a, b = b, a
             if fit.work > OVERRUN:
                 base.cut = 1
                 break
             fit.work += 2 + n_thirds
-            if b == a or (restricted and not _allowed(model, template, base, 1, scene, b)):
+            other = signed(seconds[second >> both_ways])
+            a, b = (other, anchor) if second & both_ways else (anchor, other)
+            if b == a or (restricted and not _allowed(model, template, base, signed(1), scene, b)):
                 continue
-            scale, end = low, row(scene, b)
-            if low < high:
-                side = math.sqrt(squared_distance(row(scene, a), end))
-                scale = min(max(side / (base.sides[0] + 1e-30), low), high)
+            scale = _scale_of(trial, base, start, row(scene, other))
             if segments and not _segments_agree(trial, template, base, scene, a, b, scale):
                 continue
             for third in range(n_thirds):
                 c = signed(thirds[third]) if triples else a
                 if triples and not (
-                    _apart(end, row(scene, c), scale * base.sides[2], leeway)
-                    and _apart(start, row(scene, c), scale * base.sides[1], leeway)
-                    and c != a
-                    and c != b
-                    and _allowed(model, template, base, 2, scene, c)
+                    _closes_triangle(base, scene, a, b, c, scale, leeway)
+                    and _allowed(model, template, base, signed(2), scene, c)
                 ):
                     continue
                 centre, axes = base_frame(model, scene, a, b, c, base.sign * (1 - 2 * third))
                 base.poses += 1
                 fit.work += 8 * model.dims
-                if segments:
-                    x, y, z = times(row(base.local, 0), scale)
-                    place = along(along(along(centre, axes[0], x), axes[1], y), axes[2], z)
-                    if squared_distance(place, row(scene, a)) > 0.3 * leeway**2:
-                        continue
-                elif not glance(raster, base, centre, axes, scale):
-                    continue
-                _lay(fit, base, centre, axes, scale)
-                if _sow(model, trial, template, grid, scratch, state, seeds[n_seeds], (a, b, c)):
-                    n_seeds = min(n_seeds + 1, len(seeds) - 1)
+                if (
+                    _first_lands(base, centre, axes, scale, row(scene, a), leeway)
+                    if segments
+                    else glance(raster, base, centre, axes, scale)
+                ):
+                    _lay(fit, base, centre, axes, scale)
+                    kept = _sow(
+                        model, trial, template, grid, scratch, state, seeds[n_seeds], (a, b, c)
+                    )
+                    n_seeds = min(n_seeds + kept, len(seeds) - 1)
     return n_seeds, base.cursor, fit.work, base.cut

@@ -2,7 +2,7 @@
 
 import math
 
-from fastmatch.kernels.geometry.layout import Floats, Vector
+from fastmatch.kernels.geometry.layout import Axes, Floats, Vector
 from fastmatch.kernels.jit import inline
 
 
@@ -54,7 +54,7 @@ def squared_distance(a: Vector, b: Vector) -> float:
 
 
 @inline
-def frame(first: Vector, second: Vector) -> tuple[Vector, Vector, Vector]:
+def frame(first: Vector, second: Vector) -> Axes:
     """Right-handed axes: x along `first`, y towards `second`, or level if that adds nothing."""
     size = dot(first, first)
     x = times(first, 1.0 / math.sqrt(size)) if size > 0.0 else (1.0, 0.0, 0.0)

@@ -8,9 +8,9 @@ import numpy as np
 
 from fastmatch.matching.geometry.features import as_columns, check_columns
 from fastmatch.matching.geometry.options import Options
-from fastmatch.matching.geometry.scene import Side
+from fastmatch.matching.geometry.scene import Side, zooms
 from fastmatch.matching.geometry.search import Search
-from fastmatch.matching.geometry.workspace import Workspace
+from fastmatch.matching.geometry.workspace import Job, Workspace
 from fastmatch.matching.known import Known, known_partners
 from fastmatch.matching.verdict import Outcome, Placement, decide
 from fastmatch.model.inputs import Floats, Ints, check_same_dims, row_names
@@ -75,18 +75,13 @@ def match_sides(
             f"anything: {side.count}, where at least {needed} are needed."
         )
         return decide([], Outcome(template.count, names, reason=reason))
-    swapped = template.count > scene.count
-    if swapped:
-        search = _swapped_search(template, scene, options, partners, deadline)
-    else:
-        search = Search(Workspace(template, scene, options, partners, deadline))
-    placements = search.run()
+    job, swapped = Job(template, scene, options, partners, deadline), template.count > scene.count
+    search, placements = _search(_swapped(job) if swapped else job)
     if swapped:
         placements = [_swapped_back(placement, template.count) for placement in placements]
     if options.noise is not None:
         placements = [placement._replace(noise=options.noise) for placement in placements]
-    found = any(placement.convincing for placement in placements)
-    reason = "" if found else _reason(search)
+    reason = "" if search.convinced else _reason(search)
     outcome = Outcome(template.count, names, search.space.finished, search.space.work, reason)
     return decide(placements, outcome, all_occurrences=options.all_occurrences)
 
@@ -104,14 +99,27 @@ def _check_sides(template: Side, scene: Side) -> None:
         template.columns = check_columns(template.columns, scene.columns)
 
 
-def _swapped_search(
-    template: Side, scene: Side, options: Options, partners: Ints | None, deadline: Deadline
-) -> Search:
+def _search(job: Job) -> tuple[Search, list[Placement]]:
+    """Search each of the scene's grids in turn, until one gives an answer."""
+    placements: list[Placement] = []
+    work, finished, scale = 0, True, job.options.scales[0] if job.options.rigid else None
+    for zoom in zooms(job.template, job.scene, scale):
+        search = Search(space := Workspace(job, zoom, work))
+        placements += search.run()
+        work, finished = space.work, finished and space.finished
+        if search.convinced or search.rescaled or job.deadline.passed:
+            break
+    space.finished = finished and (search.convinced or not job.deadline.passed)
+    return search, placements
+
+
+def _swapped(job: Job) -> Job:
+    template, scene, options, partners, deadline = job
     low, high = options.scales
     noise = options.noise / low if options.noise is not None and options.rigid else None
     options = options._replace(noise=noise, scales=(1 / high, 1 / low if low else math.inf))
     known = None if partners is None else _inverted(partners, scene.count)
-    return Search(Workspace(scene, template, options, known, deadline))
+    return Job(scene, template, options, known, deadline)
 
 
 def _inverted(assignment: Ints, count: int) -> Ints:

@@ -1,14 +1,18 @@
 """One pass of one base over the scene."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
 from fastmatch.kernels.geometry.bases import choose_base
 from fastmatch.kernels.geometry.layout import Trial
-from fastmatch.kernels.geometry.scan import scan
+from fastmatch.kernels.geometry.scan import QUOTA, scan
 from fastmatch.matching.geometry.schedule import OVERHEAD, Shape, Stream
 from fastmatch.matching.geometry.workspace import Workspace
+
+#: A pass that costs this many times its estimate is put off.
+SURPRISE = 10
 
 
 def run_pass(space: Workspace, stream: Stream) -> Iterator[int]:
@@ -21,7 +25,7 @@ def run_pass(space: Workspace, stream: Stream) -> Iterator[int]:
     stream.drawn += 1
     stream.remaining -= 1
     space.work += OVERHEAD + 10 * len(nodes)
-    done = 0
+    done, allowance = 0, max(SURPRISE * stream.cost, QUOTA) if stream.cost else math.inf
     while done < space.shape.n_scene and not space.exhausted():
         count, done, work, cut = scan(
             model, trial, nodes, index.grid, index.raster, space.scratch, state, seeds
@@ -29,6 +33,11 @@ def run_pass(space: Workspace, stream: Stream) -> Iterator[int]:
         space.work += work
         space.finished &= not cut
         yield from range(count) if count < 2 else np.argsort(-seeds["odds"][:count]).tolist()
+        if done < space.shape.n_scene and space.work - start > allowance:
+            # A dense cluster has made the pass far dearer than planned: let cheaper ones go first.
+            stream.remaining += 1
+            stream.spent, stream.cost = stream.spent + space.work - start, 3 * (space.work - start)
+            return
     stream.spent += space.work - start
     stream.cost = stream.spent / stream.drawn
 

@@ -77,10 +77,11 @@ def _rescaled(
     space: Workspace, stream: Stream, last: Placement, refining: Refining
 ) -> Placement | None:
     """The placement with its scale set free, if that fits better at a scale that is not allowed."""
-    model, count = space.model, np.count_nonzero(last.assignment >= 0)
-    width = space.shape.diagonal * stream.low * math.sqrt(count / space.shape.n_template)
-    if last.evidence < NEGLIGIBLE or last.rmsd < 0.12 * STRETCH * width * space.unit:
-        return None
+    shape, model = space.shape, space.model
+    share = np.count_nonzero(last.assignment >= 0) / shape.n_template
+    width = shape.diagonal * stream.low * space.unit * math.sqrt(share)
+    if last.evidence < NEGLIGIBLE or last.rmsd < 0.12 * STRETCH * width:
+        return None  # a stretch would have left larger residuals
     free = model._replace(min_scale=model.min_scale / 2, max_scale=model.max_scale * 2)
     start = refining._replace(variance=max((last.noise / space.unit) ** 2, refining.least))
     result = _refine(space, space.template(stream.mirrored), RESUME, start, free)

@@ -1,7 +1,7 @@
 """One side of a match as the caller gave it, and the same sorted into a grid."""
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +27,8 @@ from fastmatch.model.inputs import Floats, Ints
 BALL = {2: math.pi, 3: 4 / 3 * math.pi}
 #: Past this many cells for each node, cell numbers wrap round.
 CELLS_PER_NODE = 12
+#: Spacings that differ by this factor need different grids.
+UNEVEN = 4
 #: What the index and one search's buffers take, as a rule.
 BYTES_PER_NODE = 200
 #: The raster's pixels to the unit, by dimension, and the numbers past which they wrap round.
@@ -52,10 +54,16 @@ class Side:
         self.segments = shapes.ndim == 3
         self.centres: Floats = shapes.mean(axis=1) if self.segments else shapes
         self.count, self.dims = self.centres.shape
-        self._indexed: Index | None = None
+        self._extent: Extent | None = None
+        self._indexes: dict[int, Index] = {}
 
     def extent(self) -> Extent:
-        """Measure the nodes, of which there must be at least one."""
+        """Measured on first use. There must be at least one node."""
+        if self._extent is None:
+            self._extent = self._measure()
+        return self._extent
+
+    def _measure(self) -> Extent:
         box = np.zeros((2, 3))
         reach = math.sqrt(survey(self.centres, box, np.empty(NEIGHBOUR + SAMPLES)))
         low, high = box.tolist()
@@ -65,11 +73,11 @@ class Side:
             spacing = max(spacing, 0.02 * float(np.median(np.ptp(self.shapes, axis=1))))
         return Extent(low, high, max(spacing, 1e-15 * diagonal) or 1.0, diagonal)
 
-    def index(self) -> "Index":
-        """The grid of these nodes, built on first use."""
-        if self._indexed is None:
-            self._indexed = _build_index(self)
-        return self._indexed
+    def index(self, zoom: int = 0) -> "Index":
+        """The grid of these nodes in cells of 2**zoom spacings, built on first use."""
+        if zoom not in self._indexes:
+            self._indexes[zoom] = _build_index(self, self.extent().spacing * 2.0**zoom)
+        return self._indexes[zoom]
 
     def table(self, unit: float, features: Floats | None, order: Ints | slice) -> Floats:
         """The kernels' table of these nodes, but for the positions and weights."""
@@ -93,7 +101,7 @@ class Index(NamedTuple):
     raster: Raster
     order: Ints
     origin: Vector
-    extent: Extent
+    unit: float
     codebook: Codebook | None
 
 
@@ -105,7 +113,7 @@ def origin_of(side: Side, extent: Extent) -> Vector:
     return x, y, z
 
 
-def _build_index(side: Side) -> Index:
+def _build_index(side: Side, unit: float) -> Index:
     if side.count * BYTES_PER_NODE > limits.MEMORY_LIMIT:
         advice = (
             f"About {limits.MEMORY_LIMIT // BYTES_PER_NODE:,} nodes would fit: split the scene."
@@ -114,7 +122,7 @@ def _build_index(side: Side) -> Index:
             side.count * BYTES_PER_NODE, f"A scene of {side.count:,} nodes", advice
         )
     extent = side.extent()
-    origin, unit = origin_of(side, extent), extent.spacing
+    origin = origin_of(side, extent)
     low, high = _from(origin, unit, extent.low), _from(origin, unit, extent.high)
     x, y, z = _wrapped([high[k] - low[k] for k in range(3)], CELLS_PER_NODE * side.count + 64)
     mask, starts = (x - 1, y - 1, z - 1), np.zeros(x * y * z + 1, dtype=np.uint32)
@@ -129,7 +137,7 @@ def _build_index(side: Side) -> Index:
         nodes[:, :POINT_WIDTH] = grid.nodes
         grid = grid._replace(nodes=nodes)
     raster = NO_RASTER if side.segments else _build_raster(grid, side.dims)
-    return Index(grid, raster, order, origin, extent, codebook)
+    return Index(grid, raster, order, origin, unit, codebook)
 
 
 def _wrapped(lengths: list[float], limit: int) -> list[int]:
@@ -157,3 +165,22 @@ def _build_raster(grid: Grid, dims: int) -> Raster:
 def _from(origin: Vector, unit: float, corner: list[float]) -> Vector:
     x, y, z = corner
     return (x - origin[0]) / unit, (y - origin[1]) / unit, (z - origin[2]) / unit
+
+
+def zooms(template: Side, scene: Side, scale: float | None) -> Iterator[int]:
+    """The grids to search in turn; `scale` is None if it is not fixed.
+
+    One serves unless the scene is very uneven. A template much denser than most of the scene gets
+    a finer grid. One that may lie in the emptiness between dense clusters gets a coarser one too.
+    """
+    extent, own = scene.extent(), template.extent().spacing * (scale or math.inf)
+    if own < extent.spacing / UNEVEN**2:
+        yield round(
+            math.log2(max(2 * own, 1e-15 * extent.diagonal, 1e-6 * extent.spacing) / extent.spacing)
+        )
+        return
+    yield 0
+    sides = [(extent.high[axis] - extent.low[axis]) / extent.spacing for axis in range(scene.dims)]
+    sparse = min(own / extent.spacing, (math.prod(sides) / scene.count) ** (1 / scene.dims))
+    if sparse > UNEVEN:
+        yield round(math.log2(sparse))

@@ -45,6 +45,10 @@ class Search:
             self._seek_rivals(best)
         return self.pool.kept or ([best] if best else [])
 
+    @property
+    def convinced(self) -> bool:
+        return self.pool.best is not None and self.pool.best.convincing
+
     def mirror_image_fits(self) -> bool:
         """A brief look, after a finished search has failed, for the commonest cause."""
         space, self.pool = self.space, Pool()
@@ -71,7 +75,7 @@ class Search:
             self._pass(stream)
             if self._certain():
                 return
-            if self.pool.best and self.pool.best.convincing:
+            if self.convinced:
                 patience = min(patience, DOUBT_EFFORT * space.work)
 
     def _pass(self, stream: Stream) -> None:

@@ -1,6 +1,7 @@
 """One call's template and scene in the kernels' units, with its buffers and its budget."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,14 +27,26 @@ SEEDS = 32
 Range = tuple[float, float]
 
 
-class Workspace:
-    """Lengths here are in `unit`, the scene's spacing, and a fixed scale is always 1."""
+class Job(NamedTuple):
+    """What is to be searched for, and where. The template is the smaller side."""
 
-    def __init__(
-        self, template: Side, scene: Side, options: Options, known: Ints | None, deadline: Deadline
-    ) -> None:
-        self.scene, self.index, self.options = scene, scene.index(), options
-        extent, self.unit = template.extent(), self.index.extent.spacing
+    template: Side
+    scene: Side
+    options: Options
+    known: Ints | None
+    deadline: Deadline
+
+
+class Workspace:
+    """Lengths here are in `unit`, the side of a cell, and a fixed scale is always 1.
+
+    `zoom` chooses the scene's grid, and `work` is what the call has already spent.
+    """
+
+    def __init__(self, job: Job, zoom: int, work: int) -> None:
+        template, scene, options, known, deadline = job
+        self.scene, self.index, self.options = scene, scene.index(zoom), options
+        extent, self.unit = template.extent(), self.index.unit
         self.origin = origin_of(template, extent)
         self.template_unit = self.unit / options.scales[0] if options.rigid else extent.spacing
         self._tables = {False: self._template_table(template)}
@@ -53,9 +66,9 @@ class Workspace:
             np.zeros(scene.count, dtype=np.int64),
         )
         self.state, self.seeds = np.empty(1, layout.STATE), np.empty(SEEDS, layout.SEED)
-        self.deadline, self.work, self.draws, self.finished = deadline, 0, 0, True
+        self.deadline, self.work, self.draws, self.finished = deadline, work, 0, True
         timed = deadline.end < math.inf
-        self.budget = math.inf if timed else BUDGET + BUDGET_PER_NODE * scene.count
+        self.budget = math.inf if timed else work + BUDGET + BUDGET_PER_NODE * scene.count
 
     def template(self, mirrored: bool) -> Floats:
         """The template's table. A mirror image is matched like any other template."""
@@ -96,7 +109,7 @@ class Workspace:
             scene.segments,
             spacing,
             max(diagonal, spacing),
-            max(self.index.extent.diagonal / self.unit, 1.0),
+            max(scene.extent().diagonal / self.unit, 1.0),
             float(np.log(nodes[:, layout.WEIGHT]).mean()) if scene.columns else 0.0,
             0 if known is None else int(np.count_nonzero(known >= 0)),
         )
