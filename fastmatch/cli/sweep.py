@@ -58,6 +58,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     if arguments.plot and arguments.plot.parent.resolve() == arguments.out.resolve():
         arguments.out.mkdir(parents=True, exist_ok=True)
+    require("matplotlib" if arguments.plot else "pandas", "sweep")
     check_outputs(None, arguments.plot)
     spec, out = as_spec(arguments.spec), arguments.out
     with warnings.catch_warnings():

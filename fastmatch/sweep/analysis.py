@@ -123,7 +123,7 @@ def plot(
     check_known("x: ", [x], keys, "a parameter")
     table = summary(frame, _columns("y", y, frame), confidence=confidence)
     if ax is None:
-        ax = require("matplotlib.pyplot", "sweep").subplots(layout="constrained")[1]
+        ax = require("matplotlib.pyplot", "sweep").subplots(figsize=(9, 5), layout="constrained")[1]
     table = table.assign(**{x: _positions(table[x], ax)}).sort_values(x, kind="stable")
     labelled = _line_keys(table, x, keys)
     lines, first = _groups(table, labelled)

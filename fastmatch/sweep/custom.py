@@ -5,9 +5,10 @@ import inspect
 import pkgutil
 import re
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
+from numbers import Real
 from pathlib import Path
 from time import perf_counter
 from types import CodeType, ModuleType
@@ -66,6 +67,25 @@ def _described(value: Any) -> str:
     return re.sub(r" at 0x\w+", "", repr(value))
 
 
+def _globals(code: CodeType) -> Iterator[str]:
+    """`inspect.getclosurevars` takes attributes for globals, and misses those in inner code."""
+    for step in dis.get_instructions(code):
+        if step.opname == "LOAD_GLOBAL":
+            yield step.argval
+        elif isinstance(step.argval, CodeType):
+            yield from _globals(step.argval)
+
+
+def _numbers_in_reach(function: Any) -> dict[str, str]:
+    """The numbers that a function reads from outside, and those that its object holds."""
+    owner = getattr(function, "__self__", function)
+    named = dict(getattr(owner, "__dict__", {}))
+    if hasattr(function, "__globals__"):
+        named |= {name: function.__globals__.get(name) for name in _globals(function.__code__)}
+        named |= inspect.getclosurevars(function).nonlocals
+    return {name: str(value) for name, value in named.items() if isinstance(value, Real)}
+
+
 @dataclass(frozen=True)
 class CustomTrial:
     """Calls ``function(**setting, method=..., **options, rng=rng)``."""
@@ -106,6 +126,7 @@ class CustomTrial:
             "generator": None,
             "trial": getattr(function, "__name__", type(function).__name__),
             code_key: f"{digest(*map(_described, (code, bound, defaults))):x}",
+            **{f"the trial's {name}": value for name, value in _numbers_in_reach(function).items()},
             "grid (its keys)": sorted(grid),
             "methods (whether there are any)": bool(labelled),
             **{f"methods.{each.label} (its keys)": sorted(each.options) for each in labelled},

@@ -3,6 +3,7 @@
 import functools
 import json
 import math
+import types
 from pathlib import Path
 
 import numpy as np
@@ -122,6 +123,34 @@ def test_a_conflicting_spec_changes_nothing(tmp_path, change, key):
     with pytest.raises(ValueError, match=key):
         swept(SPEC | change, tmp_path)
     assert before == {path: path.read_bytes() for path in tmp_path.rglob("*.*")}
+
+
+GAIN = 1
+
+
+def closed_over(gain):
+    return lambda x, rng: gain * x
+
+
+def set_globally(gain):
+    code = (lambda x, rng: sum(GAIN for _ in range(x.real))).__code__
+    return types.FunctionType(code, {"GAIN": gain, "real": np.random.default_rng().random()})
+
+
+class Amplifier:
+    def __init__(self, gain):
+        self.gain = gain
+
+    def __call__(self, x, rng):
+        return self.gain * x
+
+
+@pytest.mark.parametrize("make", [closed_over, set_globally, Amplifier])
+def test_a_trial_with_another_constant_is_another_trial(tmp_path, make):
+    swept({"trial": make(1), "grid": {"x": 1}}, tmp_path)
+    with pytest.raises(ValueError, match=r"(?i)the trial's gain is '100'"):
+        swept({"trial": make(100), "grid": {"x": [1, 2]}}, tmp_path)
+    assert swept({"trial": make(1), "grid": {"x": [1, 2]}}, tmp_path)["value"].tolist() == [1, 2]
 
 
 def test_a_trial_that_raises_is_a_row(tmp_path):
