@@ -63,7 +63,7 @@ def find_transform(
     targets = _stars("target", target)[:max_control_points]
     match = _match(sources, targets)
     if match.transform is None:
-        raise MaxIterError(match.reason)
+        raise MaxIterError(f"fastmatch.match_points found no match. {match.reason}")
     rows, partners = list(match.mapping), list(match.mapping.values())
     pairs = sources[rows], targets[partners]
     return _similarity(match.transform.matrix), pairs
@@ -92,8 +92,10 @@ def _match(sources: Floats, targets: Floats) -> "fm.Match":
 
 
 def _stars(name: str, values: Any) -> Floats:
-    stars = as_points(name, values if hasattr(values, "__len__") else list(values))
-    if stars.shape[1] != 2:
+    rows = values if hasattr(values, "__len__") else list(values)
+    is_colour_image = getattr(rows, "ndim", 2) == 3
+    stars = np.asarray(rows) if is_colour_image else as_points(name, rows)
+    if stars.shape[1:] != (2,):
         raise TypeError(
             f"{name} has shape {stars.shape}; expected (n_stars, 2). "
             "For an image, extract its sources first, with sep or photutils."
