@@ -53,7 +53,7 @@ MARGINALISERS = {
 
 DENSE_CELLS_PER_LOOKUP = {1: 6, 2: 80, 3: 90}
 """By band: the cells that the dense kernels do in the time of one of the search's look-ups."""
-DENSE_STEP_LOOKUPS = 3000
+DENSE_STEP_LOOKUPS = {1: 1500, 2: 2500, 3: 3000}
 """And what a dense step takes besides its cells."""
 SEARCH_TRIAL = 0.3
 """The part of the dense kernels' time that `auto` first gives to the search."""
@@ -100,8 +100,8 @@ def solve(
     time_limit : float, optional
         Seconds, after which the best assignment so far is returned.
     budget : float, optional
-        The same for the search, counted in cost look-ups, so that results repeat. The default is
-        about a second's worth for ``complete``, or no limit under a `time_limit`.
+        The same for the search and ``prl``, counted in cost look-ups, so that results repeat. For
+        ``complete`` the default is about a second's worth, or no limit under a `time_limit`.
 
     Returns
     -------
@@ -140,7 +140,9 @@ def _auto(job: Job, method: str) -> tuple[str, Answer]:
     if method not in BANDS:
         return _run(job, method, "dense" if method == "prl" else "pruned")
     n_template, n_scene = job.problem.n_template, job.problem.n_scene
-    step = n_scene ** (job.band + 1) / DENSE_CELLS_PER_LOOKUP[job.band] + DENSE_STEP_LOOKUPS
+    step = (
+        n_scene ** (job.band + 1) / DENSE_CELLS_PER_LOOKUP[job.band] + DENSE_STEP_LOOKUPS[job.band]
+    )
     lookups = max(1, n_template - job.band) * step
     if lookups > LONGEST_DENSE or dense.memory(n_template, n_scene, job.band) > MEMORY_LIMIT:
         return _run(job, method, "pruned")
@@ -179,7 +181,8 @@ def _check_memory(job: Job, memory: Memory, method: str, backend: str) -> None:
         fits = bisect(
             range(1, n_scene), float(MEMORY_LIMIT), key=lambda n: memory(n_template, n, job.band)
         )
-        other = "" if backend == "pruned" else " solve with backend='pruned' needs no such tables."
+        has_other = backend != "pruned" and (method, "pruned") in SOLVERS
+        other = " solve needs no such tables on backend='pruned'." if has_other else ""
         require_memory(
             needed,
             f"{method} on the {backend} backend, for {n_template:,} nodes in {n_scene:,},",

@@ -11,6 +11,7 @@ ROUNDING = 1e-13
 """A spread this small, relative to the numbers it was computed from, is a constant."""
 DEPENDENT = 1e-10
 """An eigenvalue of the correlation matrix this small is a linear dependence."""
+EXTREME = 1e60
 
 
 class Spread(NamedTuple):
@@ -29,6 +30,18 @@ class Spread(NamedTuple):
         values, vectors = np.linalg.eigh(self.covariance * scale * scale[:, None])
         weights = 1 / np.sqrt(2 * np.where(values > DEPENDENT, values, np.inf))
         return np.ascontiguousarray(weights[:, None] * vectors.T * scale)
+
+
+def check_units(template: Floats, scene: Floats) -> float:
+    """Refuse numbers whose squared ratios could leave float64; -> the scene's largest size."""
+    size = float(abs(scene).max(initial=0))
+    largest = max(size, abs(template).max(initial=0))
+    if 0 < size < 1 / EXTREME or largest > EXTREME:
+        raise ValueError(
+            f"template and scene reach {largest if largest > 1 else size:g} in size; expected "
+            f"{1 / EXTREME:g} to {EXTREME:g}. Use other units."
+        )
+    return size
 
 
 def covariance_nodes(n_scene: int) -> Ints:
@@ -58,7 +71,10 @@ def given_spread(name: str, covariance: object, n_attributes: int) -> Spread | N
     if covariance is None:
         return None
     matrix = as_floats(name, covariance)
-    if matrix.shape in {(), (n_attributes,)}:
+    if n_attributes == 0:
+        raise ValueError(f"{name} is given, but there are no numeric attributes for it.")
+    is_diagonal = matrix.shape in {(), (n_attributes,)}
+    if is_diagonal:
         matrix = matrix * np.eye(n_attributes)
     if matrix.shape != (n_attributes, n_attributes):
         raise ValueError(
@@ -67,10 +83,14 @@ def given_spread(name: str, covariance: object, n_attributes: int) -> Spread | N
         )
     values = np.linalg.eigvalsh(matrix)
     tolerance = DEPENDENT * abs(values).max(initial=0)
-    if not matrix.any() or values[0] < -tolerance or abs(matrix - matrix.T).max() > tolerance:
+    variances = matrix.diagonal()  # a matrix may hold a 0, as that of a constant attribute does
+    usable = variances if is_diagonal or not variances.any() else variances[variances != 0]
+    lopsided = abs(matrix - matrix.T).max() > tolerance
+    if usable.min() < EXTREME**-2 or values[0] < -tolerance or lopsided:
         raise ValueError(
             f"{name} is {np.asarray(covariance).tolist()}; "
-            "expected variances above 0, or a symmetric, positive semi-definite matrix."
+            f"expected variances of {EXTREME**-2:g} or more, "
+            "or a symmetric, positive semi-definite matrix."
         )
     return Spread(matrix.copy())
 

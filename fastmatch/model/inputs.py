@@ -23,10 +23,12 @@ def as_floats(name: str, values: object, *, allow_inf: bool = False) -> Floats:
     NaN and masked entries are refused, and so are infinities, but for +inf with `allow_inf`.
     """
     if type(values) is not np.ndarray or values.dtype != np.float64 or not values.flags.carray:
-        values = _converted(name, values)
+        values = float_copy(name, values)
     array: Floats = values
-    if array.size and not (array.min() > -LARGEST and (allow_inf or array.max() < LARGEST)):
-        bad = ~(array > -LARGEST) if allow_inf else ~(abs(array) < LARGEST)
+    if array.size and not (array.min() > -LARGEST and array.max() < LARGEST):
+        bad = ~((abs(array) < LARGEST) | ((array == np.inf) & allow_inf))
+        if not bad.any():
+            return array
         where = np.argwhere(np.atleast_1d(bad))[0]
         raise ValueError(
             f"{name} has {np.atleast_1d(array)[tuple(where)]} in row {where[0]}; expected finite "
@@ -35,7 +37,8 @@ def as_floats(name: str, values: object, *, allow_inf: bool = False) -> Floats:
     return array
 
 
-def _converted(name: str, values: Any) -> Floats:
+def float_copy(name: str, values: Any) -> Floats:
+    """A new float64 array, whose values are still to be checked."""
     if hasattr(values, "_mask") and np.ma.is_masked(values):
         row = np.argwhere(np.atleast_1d(np.ma.getmaskarray(values)))[0, 0]
         raise ValueError(f"{name} has a masked value in row {row}; drop or fill that row.")
@@ -43,7 +46,7 @@ def _converted(name: str, values: Any) -> Floats:
         if hasattr(values, "iloc"):
             values = values.to_numpy(na_value=np.nan, dtype=np.float64)
         return np.array(np.asarray(values).astype(np.float64, casting=_casting(values)), order="C")
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(f"{name} is not an array of real numbers: {error}") from error
 
 

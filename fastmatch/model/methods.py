@@ -1,7 +1,5 @@
 """The models: which pairs of template nodes each method joins."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from fastmatch.model.inputs import Ints
@@ -21,15 +19,10 @@ def band_of(method: str, n_template: int) -> int:
     return max(1, min(BANDS.get(method, n_template), n_template - 1))
 
 
-def band_edges(n_template: int, band: int) -> Iterator[tuple[int, int]]:
-    """The model's edges, as positions in the order."""
-    return ((i, j) for j in range(n_template) for i in range(max(0, j - band), j))
-
-
 def as_order(order: object, n_template: int) -> Ints:
     """The caller's order, checked and copied."""
     array = np.asarray(order)
-    if array.shape != (n_template,) or sorted(array.tolist()) != list(range(n_template)):
+    if array.shape != (n_template,) or set(array.tolist()) != set(range(n_template)):
         raise ValueError(
             f"order is {np.array2string(array, threshold=20, separator=', ')}; expected None, "
             f"'sampled', or each template node from 0 to {n_template - 1} once."

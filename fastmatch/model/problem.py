@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastmatch.model.covariance import gaussian_costs, given_spread, spread_of
+from fastmatch.model.covariance import check_units, gaussian_costs, given_spread, spread_of
 from fastmatch.model.graphs import Attributes, read_scene, read_template
 from fastmatch.model.inputs import Floats, as_floats, as_points, as_segments, check_same_dims
 from fastmatch.model.limits import require_memory
-from fastmatch.model.methods import as_order, band_edges, band_of, check_method
+from fastmatch.model.methods import as_order, band_of, check_method
 from fastmatch.model.pairs.attributes import AttributePairs, as_pair_attributes
 from fastmatch.model.pairs.base import Pairs
 from fastmatch.model.pairs.geometry import PointPairs, SegmentPairs, lengths
@@ -96,7 +96,7 @@ class Problem:
         template = as_pair_attributes("template_pairs", template_pairs)
         scene = as_pair_attributes("scene_pairs", scene_pairs)
         _check_same_attributes("pairs", template, scene)
-        if template_nodes is None and scene_nodes is None:
+        if template_nodes is None and scene_nodes is None and unary_covariance is None:
             return cls(AttributePairs(template, scene, covariance))
         sides = (
             _as_node_attributes("template_nodes", template_nodes, len(template)),
@@ -184,10 +184,10 @@ class Problem:
             return np.inf
         path = nodes if order is None else as_order(order, self.n_template)
         total = self.unary[nodes, labels].sum()
-        for edge in band_edges(self.n_template, band_of(method, self.n_template)):
-            i, j = path[list(edge)]
+        for step in range(1, band_of(method, self.n_template) + 1):
+            i, j = path[:-step], path[step:]
             a, b = labels[i], labels[j]
-            total += np.inf if a == b else self.pairs.cost(i, j, a, b)
+            total += np.where(a == b, np.inf, self.pairs.cost(i, j, a, b)).sum()
         return float(total)
 
     def __repr__(self) -> str:
@@ -196,7 +196,7 @@ class Problem:
 
 def _as_node_attributes(name: str, values: object, count: int) -> Floats:
     if values is None:
-        raise ValueError(f"{name} is missing; give node attributes for both sides or for neither.")
+        raise ValueError(f"{name} is missing; costs on nodes need attributes for both sides.")
     array = as_floats(name, values)
     if array.ndim not in {1, 2} or len(array) != count:
         raise ValueError(f"{name} has shape {array.shape}; expected ({count},) or ({count}, m).")
@@ -215,5 +215,6 @@ def _node_costs(
     template: Floats, scene: Floats, covariance: object, magnitude: float | None = None
 ) -> Floats:
     require_memory(24 * len(template) * len(scene), "The unary costs", "Use a smaller template.")
+    check_units(template, scene)
     spread = given_spread("unary_covariance", covariance, scene.shape[1])
     return gaussian_costs(template, scene, spread or spread_of(scene.T, magnitude))

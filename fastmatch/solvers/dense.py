@@ -17,6 +17,7 @@ from fastmatch.solvers.job import Answer, Job, Map, serial_map, thread_map
 # which keeps Ctrl-C and time limits prompt.
 THREAD_CELLS = {1: 5e5, 2: 1.5e7, 3: 1e7}
 CALL_CELLS = {1: 2e7, 2: 5e8, 3: 5e8}
+TABLE_ROWS = 512
 
 
 def _padded(n_scene: int) -> int:
@@ -72,7 +73,10 @@ class _Forward:
 
     def table(self, i: int, j: int, slot: int = 0) -> Floats:
         out: Floats = self.tables[slot]
-        fill_table(self.arrays.costs, self.nodes[i], self.nodes[j], self.row, out)
+        for a in range(0, len(out), TABLE_ROWS):
+            self.job.check_time()
+            rows = out[a : a + TABLE_ROWS]
+            fill_table(self.arrays.costs, self.nodes[i], self.nodes[j], self.row, rows, a)
         return out
 
     def clique(self, k: int, out: Floats, each: Map = serial_map) -> Floats:
@@ -81,7 +85,8 @@ class _Forward:
         if self.job.band == 1:
             out[0, 0] = unary[0]
         elif self.job.band == 2:
-            out[0] = self.table(k, k + 1) + unary[1] + unary[0, :n_scene, None]
+            np.add(self.table(k, k + 1), unary[1], out=out[0])
+            out[0] += unary[0, :n_scene, None]
         else:
             # A step that eliminates a node with one label and no cost.
             first = self.table(k, k + 1) + unary[1] + unary[0, :n_scene, None]
@@ -127,7 +132,7 @@ def solve(job: Job) -> Answer:
     forward, band = _Forward(job), job.band
     last = forward.messages[-1]
     b, a, c = np.unravel_index(last.argmin(), last.shape)
-    if last[b, a, c] == np.inf:
+    if not last[b, a, c] < np.inf:
         return Answer(None, np.inf)
     labels = np.empty(len(job.order), np.int64)
     labels[-band:] = (a, b, c) if band == 3 else (b, a, c)[-band:]

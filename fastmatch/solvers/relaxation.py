@@ -5,7 +5,6 @@ PRL joins all pairs, so its jobs come in the template's own order.
 
 from collections.abc import Callable, Iterator
 from functools import reduce
-from itertools import combinations
 from operator import iadd
 
 import numpy as np
@@ -25,6 +24,8 @@ from fastmatch.solvers.job import Answer, Job, Map, thread_map
 from fastmatch.solvers.references import TABLES_IN_USE, along_order
 
 MAX_ITERATIONS = 100
+DEFAULT_BUDGET = 2e10
+"""In pairwise costs, each of which an iteration reads once. There is always one iteration."""
 TOLERANCE = 1e-6
 """The beliefs have converged when none changes by more than this."""
 KEPT_BYTES = 600e6
@@ -59,15 +60,18 @@ def _settle(
 ) -> Answer:
     """`updates` gives the log beliefs and their largest change, at the start and after each."""
     (logs, _), change, iterations = next(updates), np.inf, 0
+    n_cells = (job.problem.n_template * job.problem.n_scene) ** 2 / 2
+    most = min(MAX_ITERATIONS, (job.budget or DEFAULT_BUDGET) / n_cells)
     try:
-        while iterations < MAX_ITERATIONS and change > TOLERANCE and not job.deadline.passed:
+        while iterations < most and change > TOLERANCE and not job.deadline.passed:
             (logs, change), iterations = next(updates), iterations + 1
     except TimeoutError:
         pass
     labels = _decode(logs)
+    reached = np.inf if labels is None else energy(labels)
     return Answer(
-        labels,
-        np.inf if labels is None else energy(labels),
+        labels if reached < np.inf else None,
+        reached,
         optimal=False,
         beliefs=np.exp(logs),
         iterations=iterations,
@@ -92,7 +96,7 @@ def _batch(arrays: Compiled, n_template: int, edges: Ints) -> Batch:
     n_scene, row = arrays.n_scene, arrays.row()
     tables = np.empty((len(edges), n_scene, n_scene))
     for table, (i, j) in zip(tables, edges.tolist(), strict=True):
-        fill_table(arrays.costs, i, j, row, table)
+        fill_table(arrays.costs, i, j, row, table, 0)
     floors = tables.min(axis=(1, 2))
     floors[floors == np.inf] = 0.0
     to_log_potentials(tables.reshape(-1, n_scene**2), floors)
@@ -104,7 +108,7 @@ def _batch(arrays: Compiled, n_template: int, edges: Ints) -> Batch:
 def _kernel_updates(job: Job, each: Map) -> Iterator[tuple[Floats, float]]:
     """Edges go in fixed batches, so the sums are the same on any number of threads."""
     arrays, unary = compiled(job.problem), job.problem.unary.copy()
-    edges = np.array(list(combinations(range(len(unary)), 2)), np.int64).reshape(-1, 2)
+    edges = np.column_stack(np.nonzero(~np.tri(len(unary), dtype=bool)))
     size = max(1, BATCH_CELLS // arrays.n_scene**2)
     starts = range(0, max(len(edges), 1), size)
     groups = [starts[k : k + BATCHES_AT_ONCE] for k in range(0, len(starts), BATCHES_AT_ONCE)]

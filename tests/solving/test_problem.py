@@ -41,7 +41,7 @@ def test_segment_costs_by_hand():
 
 
 def test_directed_attributes_cost_the_mean_of_both_directions():
-    problem = Problem.from_attributes([[0, 1], [5, 0]], [[0, 2], [8, 0]], covariance=1)
+    problem = Problem.from_attributes([[np.nan, 1], [5, 0]], [[0, 2], [8, np.inf]], covariance=1)
     assert problem.energy([0, 1]) == pytest.approx((1 + 9) / 4)
     assert problem.energy([1, 0]) == pytest.approx((49 + 9) / 4)
 
@@ -192,6 +192,15 @@ PROBLEM = Problem.from_points(*CASE[:2])
         (lambda: Problem.from_points(POINTS + 1j, POINTS), "template is not an array of real"),
         (lambda: Problem.from_points(POINTS, POINTS, covariance=0), "covariance is 0"),
         (lambda: Problem.from_points(POINTS, POINTS, covariance=[1, 2]), "covariance has shape"),
+        (lambda: Problem.from_points(POINTS, POINTS, covariance=1e-310), "covariance is 1e-310"),
+        (lambda: Problem.from_points(POINTS, POINTS + 1e-154), "reach 1e-154.*other units"),
+        (lambda: Problem.from_points([[10**400, 0]], POINTS), "template is not an array"),
+        (lambda: Problem.from_segments(*np.ones((2, 3, 4)), covariance=[0, 0, 0, 1]), "variances"),
+        (lambda: Problem.from_attributes(np.ones((0, 0)), TABLE), "template has no nodes"),
+        (lambda: Problem.from_attributes(TABLE, TABLE, unary_covariance=1), "template_nodes is"),
+        (lambda: Problem.from_costs(TABLE + 1e308, {}), r"unary has 1e\+308"),
+        (lambda: Problem.from_costs(TABLE, [[1], [1, 2]]), "pairwise is not an array"),
+        (lambda: fm.solve(PROBLEM, "jt4", order=[None] * 6), "order is"),
         (lambda: Problem.from_segments(POINTS, POINTS), r"template has shape \(5, 2\)"),
         (lambda: Problem.from_segments(np.ones((2, 4)), []), "scene has no nodes"),
         (lambda: Problem.from_segments(*np.ones((2, 3, 6))), "in the plane"),

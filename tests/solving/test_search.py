@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from problems import BANDS, KINDS, distances, lattice, points, segments, tables, tiny_problems
+from scipy.optimize import linear_sum_assignment
 
 import fastmatch as fm
 from fastmatch.generators import planted_graph, planted_points, planted_segments
@@ -178,3 +179,44 @@ def test_ctrl_c_stops_a_search_without_a_budget(threads):
     with pytest.raises(KeyboardInterrupt):
         fm.solve(problem, time_limit=60, threads=threads)
     assert time.monotonic() - start < 30
+
+
+def test_polishing_a_poor_start_leaves_the_search_its_budget():
+    case = planted_points(400, 400, 0, rng=0)
+    problem = fm.Problem.from_points(*case[:2])
+    assert_array_equal(fm.solve(problem).assignment, case.truth)
+    assert fm.solve(problem, budget=1).work < 1e7
+
+
+def test_a_large_weighted_template_is_found():
+    case = planted_graph(50, 2000, 0, degree=6, rng=0)
+    found = fm.solve(fm.Problem.from_graphs(case.template, case.scene, edge_attrs=["weight"]))
+    assert found.optimal
+    assert_array_equal(found.assignment, case.truth)
+
+
+def test_a_huge_reward_that_cannot_be_had_proves_nothing_false():
+    table = [[0, -1e17, 5], [5, 0, 5], [5, 1, 0]]
+    found = fm.solve(fm.Problem.from_costs([[np.inf, 0, 0], [0, 0, 0]], {(0, 1): table}))
+    assert found.lower_bound <= 1
+    assert found.energy == 1 or not found.optimal
+
+
+def test_unary_costs_alone_are_solved_as_an_assignment_problem():
+    unary = np.random.default_rng(13).random((80, 80))
+    found = fm.solve(fm.Problem.from_costs(unary, {}))
+    assert found.optimal
+    assert_array_equal(found.assignment, linear_sum_assignment(unary)[1])
+    unary[:, 0] = np.inf
+    found = fm.solve(fm.Problem.from_costs(unary, {}))
+    assert (found.optimal, found.energy) == (True, np.inf)
+
+
+def test_prl_keeps_to_a_budget():
+    found = fm.solve(points(np.random.default_rng(14), 10, 30, 2), "prl", budget=3 * 45_000)
+    assert (found.iterations, found.converged) == (3, False)
+
+
+def test_the_default_order_of_a_long_chain_holds_every_node():
+    problem = fm.Problem.from_points(*(np.random.default_rng(15).random((n, 2)) for n in (3000, 4)))
+    assert sorted(fm.solve(problem, "spdp").order) == list(range(3000))

@@ -69,9 +69,9 @@ def total_energy(costs: Costs, unary: Floats, order: Ints, band: int, labels: In
 
 
 @kernel
-def fill_table(costs: Costs, i: int, j: int, row: Row, out: Floats) -> None:
-    """out[a, b] = the cost of i at a with j at b. Columns past S are left as they are."""
+def fill_table(costs: Costs, i: int, j: int, row: Row, out: Floats, start: int) -> None:
+    """out[a - start, b] = the cost of i at a with j at b. Columns past S are left as they are."""
     edge = costs.edge(i, j)
-    for a in range(len(out)):
-        costs.survey(edge, a, np.inf, Row(row.labels, out[a], row.attributes, row.held))
-        out[a, a] = np.inf
+    for n in range(len(out)):
+        costs.survey(edge, start + n, np.inf, Row(row.labels, out[n], row.attributes, row.held))
+        out[n, start + n] = np.inf

@@ -19,7 +19,7 @@ class Draft(NamedTuple):
     band: int
     unary: Floats
     labels: Ints
-    work: Ints  # (1,)
+    work: Ints  # (1,): of the last call
 
 
 @inner
@@ -37,17 +37,21 @@ def _cost_at(costs: Costs, draft: Draft, k: int, label: int, limit: float) -> fl
 
 
 @inline
-def _move(costs: Costs, draft: Draft, k: int, lowest: float, row: Row) -> None:
-    """Give level k its cheapest label, if one costs less than `lowest`."""
+def _move(costs: Costs, draft: Draft, k: int, lowest: float, hurry: bool, row: Row) -> None:
+    """Give level k its cheapest label below `lowest`, if any; in a hurry, the first such."""
     p = k - 1 if k else 1
     count = costs.survey(costs.edge(draft.order[p], draft.order[k]), draft.labels[p], lowest, row)
     draft.work[0] += count // 3
-    for n in range(count):
+    first = min(draft.labels[p], count) if hurry else 0  # past the labels taken in the same hurry
+    for place in range(first, first + count):
+        n = place if place < count else place - count
         if row.costs[n] < lowest:
             label = int(np.int64(row.labels[n]))
             cost = _cost_at(costs, draft, k, label, lowest)
             if cost < lowest:
                 lowest, draft.labels[k] = cost, label
+                if hurry:
+                    return
 
 
 @inline
@@ -70,14 +74,20 @@ def _swap(costs: Costs, draft: Draft, k: int, current: float) -> None:
 
 
 @kernel
-def improve(costs: Costs, draft: Draft, start: int, stop: int, row: Row) -> bool:
-    """Place each level from start to stop, or move or swap it; -> False if one has no place."""
-    for k in range(start, stop):
+def improve(costs: Costs, draft: Draft, start: int, quota: int, hurry: bool, row: Row) -> int:
+    """Place, move or swap each level from `start` on, for about `quota` look-ups.
+
+    Returns the level to go on from, or -1 if one has no feasible label.
+    """
+    draft.work[0] = 0
+    for k in range(start, len(draft.labels)):
         label = draft.labels[k]
         current = _cost_at(costs, draft, k, label, np.inf) * GAIN if label >= 0 else np.inf
-        _move(costs, draft, k, current, row)
+        _move(costs, draft, k, current, hurry, row)
         if draft.labels[k] < 0:
-            return False
+            return -1
         if draft.labels[k] == label and draft.band >= len(draft.order) - 1:
             _swap(costs, draft, k, current)
-    return True
+        if draft.work[0] >= quota:
+            return k + 1
+    return len(draft.labels)

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from fastmatch.model.covariance import covariance_nodes, given_spread, spread_of
-from fastmatch.model.inputs import Floats, Ints, as_floats
+from fastmatch.model.covariance import check_units, covariance_nodes, given_spread, spread_of
+from fastmatch.model.inputs import Floats, Ints, as_floats, float_copy
 from fastmatch.model.limits import require_memory
 from fastmatch.model.pairs.base import Pairs
 from fastmatch.model.pairs.geometry import squared_distance
@@ -13,10 +13,11 @@ from fastmatch.model.pairs.geometry import squared_distance
 
 def as_pair_attributes(name: str, values: object) -> Floats:
     """(n, k, n), from (n, n) or (n, n, k)."""
-    array = as_floats(name, values)
+    array = float_copy(name, values)
     if array.ndim not in {2, 3} or array.shape[0] != array.shape[1] or 0 in array.shape[2:]:
         raise ValueError(f"{name} has shape {array.shape}; expected (n, n) or (n, n, k).")
-    return np.atleast_3d(array).transpose(0, 2, 1)
+    array[np.diag_indices(len(array))] = 0.0  # not used, and often NaN or inf
+    return np.atleast_3d(as_floats(name, array)).transpose(0, 2, 1)
 
 
 def _off_diagonal(table: Floats) -> Floats:
@@ -41,6 +42,7 @@ class AttributePairs(Pairs):
     def __init__(self, template: Floats, scene: Floats, covariance: object) -> None:
         self.n_template, self.n_scene = len(template), len(scene)
         require_memory(4 * scene.nbytes, "scene_pairs", "Use from_graphs for a sparse scene.")
+        check_units(template, scene)
         spread = given_spread("covariance", covariance, scene.shape[1])
         whitening = (spread or spread_of(_off_diagonal(scene))).whitening()
         sides = [template, scene]
@@ -51,10 +53,11 @@ class AttributePairs(Pairs):
             np.einsum("lk,akb->alb", whitening, side, order="C") for side in sides
         )
         # Nodes that relate alike to a few others count as close together.
-        self.positions = self.template[:, :, :16].reshape(len(template), -1).copy()
+        self.positions = np.hstack(list(self.template[:, :, :16].swapaxes(0, 1)))
 
-    def cost(self, i: int, j: int, a: Ints, b: Ints) -> Floats:
-        return squared_distance(self.scene.transpose(1, 0, 2)[:, a, b], self.template[i, :, j])
+    def cost(self, i: Ints | int, j: Ints | int, a: Ints, b: Ints) -> Floats:
+        scene, template = self.scene.transpose(1, 0, 2), self.template.transpose(1, 0, 2)
+        return squared_distance(scene[:, a, b], template[:, i, j])
 
     def table(self, i: int, j: int) -> Floats:
         return squared_distance(self.scene.transpose(1, 0, 2), self.template[i, :, j])

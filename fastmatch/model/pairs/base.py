@@ -22,8 +22,8 @@ class Pairs(ABC):
     """(T, dims): where the template's nodes lie, if anywhere."""
 
     @abstractmethod
-    def cost(self, i: int, j: int, a: Ints, b: Ints) -> Floats:
-        """The cost of i at a with j at b; `a` and `b` broadcast. The result is a new array."""
+    def cost(self, i: Ints | int, j: Ints | int, a: Ints, b: Ints) -> Floats:
+        """The cost of i at a with j at b; all four broadcast. The result is a new array."""
 
     def table(self, i: int, j: int) -> Floats:
         """(S, S): `cost` for every a and b."""

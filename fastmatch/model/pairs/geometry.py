@@ -9,12 +9,16 @@ import numpy as np
 from fastmatch.model.covariance import (
     ROUNDING,
     Spread,
+    check_units,
     covariance_nodes,
     covariance_of,
     given_spread,
 )
 from fastmatch.model.inputs import Floats, Ints
 from fastmatch.model.pairs.base import Pairs
+
+BLOCK = 1024
+"""Rows of attributes that are computed at a time."""
 
 
 class GeometricPairs(Pairs):
@@ -25,6 +29,7 @@ class GeometricPairs(Pairs):
     def __init__(self, template: Floats, scene: Floats, covariance: object) -> None:
         self.template, self.scene = template.copy(), scene.copy()
         self.n_template, self.n_scene = len(template), len(scene)
+        self.magnitude = check_units(template, scene)
         self.given = given_spread("covariance", covariance, self.n_attributes)
 
     @staticmethod
@@ -41,8 +46,12 @@ class GeometricPairs(Pairs):
         if self.given:
             return self.given.whitening()
         nodes = self.scene[covariance_nodes(self.n_scene)]
-        rows = self.attributes(nodes[:, None], nodes)[:, ~np.eye(len(nodes), dtype=bool)]
-        return Spread(covariance_of(rows), self.resolution()).whitening()
+        later = ~np.tri(len(nodes), dtype=bool)  # (a, b) has the attributes of (b, a)
+        blocks = [
+            self.attributes(nodes[a : a + BLOCK, None], nodes)[:, later[a : a + BLOCK]]
+            for a in range(0, len(nodes), BLOCK)
+        ]
+        return Spread(covariance_of(np.hstack(blocks)), self.resolution()).whitening()
 
     def whitened(self, first: Floats, second: Floats) -> Floats:
         return np.tensordot(self.whitening, self.attributes(first, second), 1)
@@ -51,7 +60,7 @@ class GeometricPairs(Pairs):
     def scene_table(self) -> Floats:
         return self.whitened(self.scene[:, None], self.scene)
 
-    def cost(self, i: int, j: int, a: Ints, b: Ints) -> Floats:
+    def cost(self, i: Ints | int, j: Ints | int, a: Ints, b: Ints) -> Floats:
         wanted = self.whitened(self.template[i], self.template[j])
         return squared_distance(self.whitened(self.scene[a], self.scene[b]), wanted)
 
@@ -94,7 +103,7 @@ class PointPairs(GeometricPairs):
         return distance(first, second)[None]
 
     def resolution(self) -> float:
-        return ROUNDING * float(abs(self.scene).max(initial=0))
+        return ROUNDING * self.magnitude
 
 
 def lengths(segments: Floats) -> Floats:
@@ -129,6 +138,6 @@ class SegmentPairs(GeometricPairs):
         return np.array([angle, centres, np.max(ends, axis=0), np.min(ends, axis=0)])
 
     def resolution(self) -> Floats:
-        error = ROUNDING * abs(self.scene).max(initial=0)
+        error = ROUNDING * self.magnitude
         longest = lengths(self.scene).max(initial=0)
         return np.array([90 * error / longest if longest else 0, error, error, error])

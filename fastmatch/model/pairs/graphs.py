@@ -4,7 +4,7 @@ from numbers import Real
 
 import numpy as np
 
-from fastmatch.model.covariance import given_spread, spread_of
+from fastmatch.model.covariance import check_units, given_spread, spread_of
 from fastmatch.model.graphs import Adjacency, Graph
 from fastmatch.model.inputs import Floats, Ints
 from fastmatch.model.pairs.base import Pairs
@@ -50,6 +50,7 @@ class GraphPairs(Pairs):
         self.missing_cost = float(missing_cost)
         self.extra_cost = self.missing_cost if induced else 0.0
         values = scene.adjacency.arc_values
+        check_units(template.adjacency.arc_values, values)
         spread = given_spread("covariance", covariance, values.shape[1]) or spread_of(values.T)
         self.template = _Arcs(template.adjacency, spread.whitening())
         self.scene = _Arcs(scene.adjacency, spread.whitening())
@@ -65,7 +66,7 @@ class GraphPairs(Pairs):
             np.where(seen >= 0, self.extra_cost, 0.0),
         )
 
-    def cost(self, i: int, j: int, a: Ints, b: Ints) -> Floats:
+    def cost(self, i: Ints | int, j: Ints | int, a: Ints, b: Ints) -> Floats:
         return np.asarray(
             sum(
                 self.arc_cost(self.template.find(i, 2 * j + way), self.scene.find(a, 2 * b + way))

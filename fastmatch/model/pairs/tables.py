@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from fastmatch.model.inputs import Floats, Ints, as_floats
+from fastmatch.model.inputs import Floats, Ints, as_floats, float_copy
 from fastmatch.model.limits import require_memory
 from fastmatch.model.pairs.base import Pairs
 
 
 def _by_edge(pairwise: Any, n_template: int, n_scene: int) -> Mapping[tuple[int, int], Any]:
     if not isinstance(pairwise, Mapping):
-        array, expected = np.asanyarray(pairwise), (n_template, n_template, n_scene, n_scene)
+        array = pairwise if isinstance(pairwise, np.ndarray) else float_copy("pairwise", pairwise)
+        expected = (n_template, n_template, n_scene, n_scene)
         if array.shape != expected:
             raise ValueError(
                 f"pairwise has shape {array.shape}; expected {expected}, or a dict of tables."
@@ -62,7 +63,10 @@ def _edge_table(given: Mapping[tuple[int, int], Any], i: int, j: int, n_scene: i
 def slots_of(links: Ints, n_template: int) -> Ints:
     """At [i, j - i], the place of i < j among `links`, or -1. A long chain keeps it narrow."""
     first, second = links.T
-    slots = np.full((n_template, (second - first).max(initial=0) + 1), -1)
+    width = (second - first).max(initial=0) + 1
+    advice = "Number the template so that linked nodes are close."
+    require_memory(8 * n_template * width, "The index of the tables", advice)
+    slots = np.full((n_template, width), -1)
     slots[first, second - first] = np.arange(len(links))
     return slots
 
@@ -88,11 +92,11 @@ class TablePairs(Pairs):
         self.links = np.array(edges, np.int64).reshape(-1, 2)
         self.slots = slots_of(self.links, n_template)
 
-    def cost(self, i: int, j: int, a: Ints, b: Ints) -> Floats:
-        if i > j:
-            return self.cost(j, i, b, a)
-        slot = self.slots[i, j - i] if j - i < self.slots.shape[1] else -1
-        return self.tables[slot][a, b] if slot >= 0 else np.zeros(np.broadcast(a, b).shape)
+    def cost(self, i: Ints | int, j: Ints | int, a: Ints, b: Ints) -> Floats:
+        low, step, width = np.minimum(i, j), np.abs(np.subtract(j, i)), self.slots.shape[1]
+        slot = self.slots[low, np.where(step < width, step, 0)]
+        a, b = np.where(i < j, a, b), np.where(i < j, b, a)
+        return np.where(slot >= 0, self.tables[slot, a, b] if len(self.tables) else a * 0.0, 0.0)
 
     def scene_traits(self) -> Iterable[Floats]:
         return (side for table in self.tables for side in (table, table.T))

@@ -78,7 +78,7 @@ class Beam:
     def _grow(self, layer: Layer, growth: Growth, rest: float) -> Iterator[int]:
         growth.progress[0], cutoff = (0, 0, 0), np.inf
         while growth.progress["state"] < len(layer.energies):
-            limit = min(cutoff, self.best.energy * TIE - rest)
+            limit = min(cutoff, self.best.energy * TIE - rest) if rest < np.inf else 0.0
             yield extend(self.arrays.costs, self.arrays.unary, layer, growth, limit, self.quota)
             states = growth.out[: growth.progress["n_out"].item()]
             if len(states) > 2 * self.width:

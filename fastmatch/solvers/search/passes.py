@@ -18,6 +18,7 @@ from fastmatch.kernels.search.state import (
     Plan,
 )
 from fastmatch.model.inputs import Ints
+from fastmatch.model.limits import MEMORY_LIMIT
 from fastmatch.solvers.costs import Compiled
 from fastmatch.solvers.job import Map
 
@@ -25,7 +26,10 @@ N_LANES = 8
 """A long pass splits its roots this many ways on any number of threads, so the result is one."""
 SPLIT_AT = 2**20
 """The slice of work from which that is worth it."""
-MAX_STACK = 2**23
+N_WALKS = 3 * N_LANES
+"""The most lanes that are alive at once."""
+MAX_STACK = min(2**23, MEMORY_LIMIT // (2 * 12 * N_WALKS))
+"""Candidates that one lane may hold, at 12 bytes each."""
 FIRST_SEEN = 2**9
 MAX_SEEN = 2**18
 
@@ -75,14 +79,15 @@ class _Walk:
             self.status = explore(arrays.costs, plan, self.lane, best, quota - spent)
             _, self.root, _, work, self.n_seen, best = self.lane.cursor.item()
             spent += work
-            if self.status != OUT_OF_ROOM or not self.grow(arrays.n_scene):
+            if self.status != OUT_OF_ROOM or not self.grow():
                 return best, spent
 
-    def grow(self, n_scene: int) -> bool:
+    def grow(self) -> bool:
         lane = self.lane
-        if len(lane.labels) > max(MAX_STACK, 16 * n_scene):
+        size = min(MAX_STACK, 4 * len(lane.labels))
+        if size <= len(lane.labels):
             return False
-        labels, costs = np.empty(4 * len(lane.labels), np.uint32), np.empty(4 * len(lane.labels))
+        labels, costs = np.empty(size, np.uint32), np.empty(size)
         labels[: len(lane.labels)], costs[: len(lane.labels)] = lane.labels, lane.costs
         # The node that ran out of room is on record as seen, and must be taken again.
         seen = np.zeros(len(lane.seen), SEEN)
@@ -93,9 +98,11 @@ class _Walk:
 class Pass:
     """A search for labels cheaper than `best` and than `ceiling`."""
 
-    def __init__(self, arrays: Compiled, plan: Plan, width: int, best: Best) -> None:
+    def __init__(
+        self, arrays: Compiled, plan: Plan, width: int, best: Best, ceiling: float = np.inf
+    ) -> None:
         self.plan, self.width, self.best = plan, width, best
-        self.ceiling = np.inf
+        self.ceiling = ceiling
         self.walks = [_Walk(arrays, plan, width, 0, 1)]
         self.roots_left, self.work_per_root, self.stalled = len(plan.roots), 0.0, 0
         self.complete = True  # False once a lane has had to give up its roots

@@ -82,7 +82,7 @@ def tabulated(arrays: Compiled, n_template: int) -> Compiled:
     links, row = np.column_stack(np.triu_indices(n_template, 1)), arrays.row()
     tables = np.empty((len(links), arrays.n_scene, arrays.n_scene))
     for table, (i, j) in zip(tables, links.tolist(), strict=True):
-        fill_table(arrays.costs, i, j, row, table)
+        fill_table(arrays.costs, i, j, row, table, 0)
     return arrays._replace(costs=Tables(tables, slots_of(links, n_template), np.zeros(len(links))))
 
 

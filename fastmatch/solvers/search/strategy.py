@@ -1,5 +1,6 @@
 """Which pass runs when: a greedy start, scouts for a good answer, bounds, and the proof."""
 
+from collections import deque
 from collections.abc import Iterator
 from itertools import count, islice
 from typing import TypeAlias, TypeVar
@@ -9,7 +10,9 @@ import numpy as np
 from fastmatch.kernels.costs.graphs import Graphs
 from fastmatch.solvers.job import Answer, Job, Map, serial_map, thread_map
 from fastmatch.solvers.search.beam import Beam
-from fastmatch.solvers.search.passes import N_LANES, SPLIT_AT, Pass
+from fastmatch.solvers.search.conclusion import conclude
+from fastmatch.solvers.search.drafts import Polish, assign_by_unaries, start_greedily
+from fastmatch.solvers.search.passes import N_WALKS, SPLIT_AT, Pass
 from fastmatch.solvers.search.search import PROOF_SPAN, Search
 
 FIRST_SLICE = 2**15
@@ -23,6 +26,8 @@ PATIENCE = 3
 DEAR_SCOUT = 2**23
 """Below this much work, a scout is not worth narrowing."""
 MAX_BEAM_STATES = 2**24
+DRAFTING = 1 / 8
+"""The part of the work that the greedy start, and polishing, may each take."""
 
 Turn: TypeAlias = tuple[Pass | Beam, int]
 """A pass, and into how many parts a slice is divided to give it one."""
@@ -39,8 +44,8 @@ def default_budget(job: Job) -> float:
 
 
 def memory(n_template: int, n_scene: int, band: int) -> float:
-    """The lanes' lists and rows. Their stacks grow as needed, up to a limit of their own."""
-    return 3 * N_LANES * (24.0 * n_template * min(band, PROOF_SPAN) + 20.0 * n_scene)
+    """The lanes' lists and rows. Their stacks grow as needed, to at most half of the limit."""
+    return N_WALKS * (24.0 * n_template * min(band, PROOF_SPAN) + 20.0 * n_scene)
 
 
 def solve(job: Job) -> Answer:
@@ -61,25 +66,28 @@ def solve(job: Job) -> Answer:
         search.work += work + TURN_WORK
         search.proven = chosen.proves and (chosen is search.proof or isinstance(chosen, Beam))
 
-    search.start_greedily()
+    start_greedily(search, budget * DRAFTING)
     while search.work < SPLIT_AT and may_go_on():
         take_turn(serial_map)
+    if search.proven:
+        return conclude(search)
+    polish = Polish(search)
     if may_go_on():
+        assign_by_unaries(search)
         search.find_twins()
         with thread_map(job.threads) as each:
             while may_go_on():
-                search.polish()
                 take_turn(each)
-    if not search.proven:
-        search.polish()
-    return search.answer()
+                polish.run(0 if search.proven else search.work * DRAFTING)
+    polish.run(0 if search.proven else polish.work + budget * DRAFTING)
+    return conclude(search)
 
 
 def _turns(search: Search) -> Iterator[Turn]:
     proof = search.proof
     yield proof, 4
     spent = search.work
-    for preparation in _preparations(search):
+    for preparation in _in_turn(_embeddings(search), _scouts(search)):
         before = search.work
         yield preparation, 1
         spent += search.work - before
@@ -90,25 +98,35 @@ def _turns(search: Search) -> Iterator[Turn]:
             yield proof, 1
 
 
-def _preparations(search: Search) -> Iterator[Pass | Beam]:
-    """Without end, the next slice's pass: quick scouts, then wider ones in turn with bounds."""
-    if isinstance(search.arrays.costs, Graphs):
-        # A placement that misses no edge is found along the adjacency lists alone.
-        embedding = search.new_pass()
-        embedding.ceiling = search.arrays.costs.missing_cost
-        yield from _slices(embedding)
+def _in_turn(*queues: Iterator[Pass | Beam]) -> Iterator[Pass | Beam]:
+    """A slice of each, for as long as any has some left."""
+    waiting = deque(queues)
+    while waiting:
+        queue = waiting.popleft()
+        for chosen in islice(queue, 1):
+            yield chosen
+            waiting.append(queue)
+
+
+def _embeddings(search: Search) -> Iterator[Pass]:
+    """In a graph, a placement that misses no edge is found along the adjacency lists alone."""
+    costs = search.arrays.costs
+    if isinstance(costs, Graphs):
+        for parts in (4096, 256, 16, 1) if costs.scene.values.size else (1,):
+            if costs.missing_cost / parts < search.best.energy:
+                yield from _slices(search.new_pass(ceiling=costs.missing_cost / parts))
+
+
+def _scouts(search: Search) -> Iterator[Pass | Beam]:
+    """Without end: quick scouts, then wider ones in turn with bounds."""
     yield from _first_scouts(search)
     yield from _slices(search.new_pass(pace=1.0, strays=2))
-    bounds = _bounds(search)
-    for wider in _wider(search):
-        yield wider
-        yield from islice(bounds, 2 if search.is_complete else 1)
+    yield from _in_turn(_wider(search), _bounds(search))
 
 
 def _first_scouts(search: Search, ceiling: float = np.inf) -> Iterator[Pass]:
     """A narrow scout; and if it takes many looks at each pair, first one that hopes for more."""
-    scout, may_narrow = search.new_pass(pace=0.1, strays=1), True
-    scout.ceiling = ceiling
+    scout, may_narrow = search.new_pass(pace=0.1, strays=1, ceiling=ceiling), True
     dear = DEAR_SCOUT + 4 * search.arrays.n_scene**2
     for _ in _slices(scout):
         energy = min(ceiling, search.best.energy)
