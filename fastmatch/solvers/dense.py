@@ -63,13 +63,20 @@ class _Forward:
         self.messages = aligned(len(self.nodes) - band + 1, *axes)
         n_cells = n_scene ** (band + 1)
         threads = max(1, min(job.threads, int(n_cells / THREAD_CELLS[band])))
-        n_calls = max(math.ceil(n_cells / CALL_CELLS[band]), 5 * threads if threads > 1 else 1)
+        n_calls = max(math.ceil(n_cells / CALL_CELLS[band]), threads)
         n_calls = min(n_calls, n_scene)
         self.spans = list(pairwise(n_scene * k // n_calls for k in range(n_calls + 1)))
         with thread_map(threads) as each:
+            if threads > 1 and band == 3:
+                each(self.touch, range(len(self.messages)))
             self.clique(0, self.messages[0], each)
             for k in range(band, len(self.nodes)):
                 (self.chain_step if band == 1 else self.tree_step)(k, each)
+
+    def touch(self, k: int) -> None:
+        """Map a message's pages. In a step, every thread would wait for each page in turn."""
+        self.job.check_time()
+        self.messages[k].ravel()[::512] = 0.0
 
     def table(self, i: int, j: int, slot: int = 0) -> Floats:
         out: Floats = self.tables[slot]
