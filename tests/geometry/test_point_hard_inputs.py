@@ -84,8 +84,25 @@ def test_mirror_images_need_reflection(dims):
     assert not fm.match_points(template, scene, reflection=True).transform.reflected
 
 
+@pytest.mark.parametrize("dims", [2, 3])
+def test_the_nodes_on_a_mirror_do_not_pass_for_the_template(dims):
+    scene = np.random.default_rng(0).uniform(-100, 100, (150, dims))
+    scene[:20, 0] = 0
+    template = scene[:60] * [-1, 1, 1][:dims]
+    match = fm.match_points(template, scene)
+    assert not match.found
+    assert "pass reflection=True" in match.reason
+
+
+@pytest.mark.parametrize(("count", "dims"), [(30, 2), (30, 3), (100, 3)])
+def test_a_slice_of_a_mirror_image_is_not_a_rough_match(count, dims):
+    for seed in range(10):
+        template, scene, _ = planted_points(count, count, 0.1, dims=dims, rng=seed)
+        assert not fm.match_points(template[:, ::-1], scene).found
+
+
 @pytest.mark.parametrize("factor", [0.5, 0.9, 1.06, 1.2, 3])
-@pytest.mark.parametrize("sizes", [(15, 100), (40, 40), (100, 300)])
+@pytest.mark.parametrize("sizes", [(15, 100), (40, 40), (60, 300), (100, 300)])
 def test_a_fixed_scale_stays_fixed(factor, sizes):
     template, scene, _ = planted_points(*sizes, 0.5, scale=factor, rng=0)
     match = fm.match_points(template, scene)

@@ -124,6 +124,16 @@ def test_a_template_in_the_part_of_the_scene_that_is_unlike_the_rest(
     assert match.assignment.tolist() == rows.tolist()
 
 
+def test_a_deep_survey_of_a_small_part_of_a_shallow_one():
+    rng = np.random.default_rng(0)
+    scene = rng.uniform(0, 1000, (700, 2))
+    rows = np.flatnonzero(scene.max(axis=1) < 250)
+    shared = scene[rows] + rng.normal(0, 0.05, (len(rows), 2))
+    match = fm.match_points(np.vstack([shared, rng.uniform(0, 250, (600, 2))]), scene)
+    assert len(rows) < 0.1 * 600
+    assert match.assignment[: len(rows)].tolist() == rows.tolist()
+
+
 def unrelated(kind, rng):
     if kind == "clustered":
         other = clustered(rng, 400)
@@ -150,6 +160,22 @@ def test_unrelated_templates_are_not_found(kind):
         assert (match.assignment == -1).all()
         assert match.false_alarms > 0.1
         assert "better than chance" in match.reason
+
+
+def test_a_template_that_hangs_mostly_outside_the_scene_gains_nothing_by_it():
+    rng = np.random.default_rng(0)
+    for _ in range(5):
+        template, scene = rng.uniform(0, 100, (300, 2)), rng.normal(0, 1, (300, 2))
+        assert not fm.match_points(template, scene * np.abs(scene) * 4).found
+
+
+def test_two_surveys_that_overlap_in_part():
+    rng = np.random.default_rng(0)
+    points = rng.uniform(0, [1700, 1000], (500, 2))
+    west, east = np.flatnonzero(points[:, 0] < 1000), np.flatnonzero(points[:, 0] > 700)
+    match = fm.match_points(points[west] + rng.normal(0, 1, (len(west), 2)), points[east])
+    shared = [west[node] for node, partner in match.mapping.items() if west[node] == east[partner]]
+    assert len(shared) >= 0.97 * max(len(np.intersect1d(west, east)), len(match.mapping))
 
 
 @settings(max_examples=40, deadline=None, derandomize=True, database=None)

@@ -42,6 +42,20 @@ CONTRADICTED = 1e-3
 
 
 @inner
+def count_missing(fit: Record, template: Floats, grid: Grid, assignment: Ints) -> int:
+    """The nodes with no partner, but for those that land outside the scene and could have none."""
+    missing = 0
+    for node in range(len(template)):
+        if assignment[node] < 0:
+            x, y, z = moved(fit, row(template, node))
+            low, high = grid.low, grid.high
+            missing += (
+                max(low[0] - x, x - high[0], low[1] - y, y - high[1], low[2] - z, z - high[2]) < 0.5
+            )
+    return missing
+
+
+@inner
 def presence_odds(matched: int, missing: int) -> float:
     """The odds that a node is present, given how many of the others are."""
     return (matched + PRESENT) / (max(missing - 1, 0) + ABSENT)
@@ -109,7 +123,7 @@ def _clump_density(
         if closest[k] >= counted:
             squared = closest[k] + 2.0 * fit.variance
             volume = math.pi * squared * (1.0 if dims == 2 else 4.0 / 3.0 * math.sqrt(squared))
-            density = max(density, 0.2 * (k + 1) / volume)
+            density = max(density, 0.27 * (k + 1) / volume)
     return density
 
 
@@ -176,19 +190,16 @@ def weigh(
 ) -> float:
     """The evidence for the assigned pairs, to which `fit` has just been fitted."""
     scene, assignment = grid.nodes, pairs[ASSIGNED]
-    odds = presence_odds(matched, len(template) - matched)
+    missing = count_missing(fit, template, grid, assignment)
+    odds = presence_odds(matched, missing)
     for node in range(len(template)):
         if assignment[node] >= 0:
             scratch.price[assignment[node]] = math.inf
-    total, log_density, missing = 0.0, 0.0, 0
+    total, log_density = 0.0, 0.0
     for node in range(len(template)):
         partner, place = assignment[node], moved(fit, row(template, node))
         _, free, second = best_partner(model, fit, template, node, grid, scratch, place, odds)
         if partner < 0:
-            in_view = True
-            for axis in range(3):
-                in_view &= grid.low[axis] - 0.5 <= place[axis] <= grid.high[axis] + 0.5
-            missing += in_view
             total += math.log(1.0 + free + second)
             continue
         density, extra = _surprise(model, fit, template, node, grid, scratch, partner, place)
@@ -198,8 +209,7 @@ def weigh(
             ratio = closeness / density * len(scene)
             total += math.log(ratio) if ratio > CONTRADICTED else -math.inf
         else:
-            worth = odds * closeness * likeness + (1.0 + free + second) * scene[partner, WEIGHT]
-            total += math.log(worth / (odds * density)) + extra
+            total += math.log(closeness * likeness / density + (1.0 + free + second) / odds) + extra
     for node in range(len(template)):
         if assignment[node] >= 0:
             scratch.price[assignment[node]], scratch.owner[assignment[node]] = 0.0, 0

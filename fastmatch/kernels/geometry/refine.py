@@ -2,7 +2,7 @@
 
 import math
 
-from fastmatch.kernels.geometry.evidence import presence_odds, weigh
+from fastmatch.kernels.geometry.evidence import count_missing, presence_odds, weigh
 from fastmatch.kernels.geometry.layout import (
     ASSIGNED,
     HALF_LENGTH,
@@ -161,7 +161,8 @@ def refine(
             break
         fit.variance = variance
         if not shrinking:
-            odds, previous = presence_odds(count, len(template) - count), checksum
+            odds = presence_odds(count, count_missing(fit, template, grid, assignment))
+            previous = checksum
             if refining.reassign:
                 _assign(
                     model, fit, template, grid, scratch, pairs, max(odds, 1.0 if assigned else 3.0)

@@ -1,7 +1,7 @@
 """What match_points and match_segments share: from the caller's arguments to a Match."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,9 @@ from fastmatch.matching.verdict import Outcome, Placement, decide
 from fastmatch.model.inputs import Floats, Ints, check_same_dims, row_names
 from fastmatch.model.limits import Deadline
 from fastmatch.model.match import Match, Names
+
+#: A side with this many nodes may be a survey in its own right, deeper than the other.
+SURVEY = 80
 
 MIRRORED = (
     "The template is in the scene only as its mirror image; pass reflection=True to allow that."
@@ -64,7 +67,7 @@ def scene_side(
 def match_sides(
     template: Side, scene: Side, options: Options, known: Known | None, deadline: Deadline
 ) -> Match:
-    """Search for the smaller side in the larger, and judge what turns up."""
+    """Search for the template, and judge what turns up."""
     _check_sides(template, scene)
     names = Names(template.names, scene.names)
     partners = None if known is None else known_partners(known, template.count, scene.count, names)
@@ -75,10 +78,7 @@ def match_sides(
             f"anything: {side.count}, where at least {needed} are needed."
         )
         return decide([], Outcome(template.count, names, reason=reason))
-    job, swapped = Job(template, scene, options, partners, deadline), template.count > scene.count
-    search, placements = _search(_swapped(job) if swapped else job)
-    if swapped:
-        placements = [_swapped_back(placement, template.count) for placement in placements]
+    search, placements = _search(Job(template, scene, options, partners, deadline))
     if options.noise is not None:
         placements = [placement._replace(noise=options.noise) for placement in placements]
     reason = "" if search.convinced else _reason(search)
@@ -100,17 +100,37 @@ def _check_sides(template: Side, scene: Side) -> None:
 
 
 def _search(job: Job) -> tuple[Search, list[Placement]]:
-    """Search each of the scene's grids in turn, until one gives an answer."""
+    """Make one attempt after another, until one gives an answer. Returns the last one's search."""
     placements: list[Placement] = []
-    work, finished, scale = 0, True, job.options.scales[0] if job.options.rigid else None
-    for zoom in zooms(job.template, job.scene, scale):
-        search = Search(space := Workspace(job, zoom, work))
-        placements += search.run()
+    work, finished = 0, True
+    for attempt, zoom in _attempts(job):
+        search = Search(space := Workspace(attempt, zoom, work))
+        found = search.run()
+        placements += found if attempt is job else [_swapped_back(one, job) for one in found]
         work, finished = space.work, finished and space.finished
-        if search.convinced or search.rescaled or job.deadline.passed:
+        if search.convinced or search.rescaled or search.mirrored or job.deadline.passed:
             break
     space.finished = finished and (search.convinced or not job.deadline.passed)
     return search, placements
+
+
+def _attempts(job: Job) -> Iterator[tuple[Job, int]]:
+    """The smaller side is sought in the larger; then the other way, if it may be the denser.
+
+    Few nodes of a deep survey are in a shallow one, but locally all of the shallow one's are in it.
+    """
+    turns = job.template.count > job.scene.count
+    first = _swapped(job) if turns else job
+    small, large = first.template, first.scene
+    for zoom in zooms(small, large, first.options.fixed_scale):
+        yield first, zoom
+    denser = (
+        small.extent().spacing * (first.options.fixed_scale or 0) < 0.7 * large.extent().spacing
+    )
+    if denser and small.count >= max(SURVEY, large.count / 10):
+        second = job if turns else _swapped(job)
+        for zoom in zooms(large, small, second.options.fixed_scale):
+            yield second, zoom
 
 
 def _swapped(job: Job) -> Job:
@@ -128,12 +148,12 @@ def _inverted(assignment: Ints, count: int) -> Ints:
     return inverse[:-1]
 
 
-def _swapped_back(placement: Placement, n_template: int) -> Placement:
+def _swapped_back(placement: Placement, job: Job) -> Placement:
     if placement.transform is None:
         return placement
     transform = placement.transform.inverse
     return placement._replace(
-        assignment=_inverted(placement.assignment, n_template),
+        assignment=_inverted(placement.assignment, job.template.count),
         rmsd=placement.rmsd * transform.scale,
         noise=placement.noise * transform.scale,
         transform=transform,
@@ -143,11 +163,11 @@ def _swapped_back(placement: Placement, n_template: int) -> Placement:
 def _reason(search: Search) -> str:
     """Why nothing was found; empty when the search was cut short, which the verdict explains."""
     options, shape = search.options, search.space.shape
-    if search.rescaled:
-        return RESCALED
+    if search.rescaled or search.mirrored:
+        return MIRRORED if search.mirrored else RESCALED
     if not search.space.finished:
         return ""
-    if not options.reflection and search.mirror_image_fits():
+    if not options.reflection and search.mirror_image():
         return MIRRORED
     reason = "The scene was searched, and no placement of the template is better than chance"
     if shape.n_known:

@@ -64,6 +64,13 @@ class Distortion:
             _priors(sites.shape[-1]),
         )
 
+    @property
+    def strain(self) -> float:
+        """The size of the linear part: 0.1 for a stretch by a tenth, and 2 for a reflection."""
+        dims = len(self.centre)
+        linear = self._weights.reshape(-1, dims)[_powers(dims).sum(axis=1) == 1]
+        return float(np.linalg.norm(linear) / self.radius)
+
     def _terms(self, places: Floats) -> Floats:
         scaled = (places - self.centre)[..., None, :] / self.radius
         return np.asarray((scaled ** _powers(places.shape[-1])).prod(axis=-1))
@@ -108,7 +115,8 @@ def _regress(
     total = np.linalg.norm(values) or 1.0
     rows = np.column_stack([design, values / total])
     ridges = np.column_stack([1 / priors, np.full(len(priors), 1e-6)])
-    systems = rows.T @ rows + np.eye(rows.shape[1]) * ridges[:, None]
+    gram = np.einsum("ij,ik->jk", rows, rows)  # BLAS would wake its threads, at far greater cost
+    systems = gram + np.eye(rows.shape[1]) * ridges[:, None]
     pivots = np.log(np.linalg.cholesky(systems).diagonal(axis1=1, axis2=2))
     gains = -count * pivots[:, -1] - (pivots[:, :-1] + np.log(priors) / 2).sum(axis=1)
     best = systems[gains.argmax()]

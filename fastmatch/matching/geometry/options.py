@@ -21,6 +21,10 @@ class Options(NamedTuple):
     def rigid(self) -> bool:
         return self.scales[0] == self.scales[1]
 
+    @property
+    def fixed_scale(self) -> float | None:
+        return self.scales[0] if self.rigid else None
+
 
 def check_options(
     noise: float | None, scale: Scale, reflection: bool, all_occurrences: bool

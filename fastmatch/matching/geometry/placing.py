@@ -20,6 +20,8 @@ MAX_NOISE = 1.0
 #: Distortion is fitted when residuals are this coherent, and the placement has this evidence.
 COHERENT, HOPEFUL = 2.0, -15.0
 MAX_BENDS = 8
+#: A distortion with more strain is no longer the same shape.
+MAX_STRAIN = 0.6
 #: A partial placement is tried again with this much more noise, at most this many times...
 WIDER, MAX_WIDENINGS = 2.5, 3
 #: ...if its noise in spacings is over ROUGH, or over FINE with many nodes missing.
@@ -87,7 +89,8 @@ def _rescaled(
     result = _refine(space, space.template(stream.mirrored), RESUME, start, free)
     scale = space.state[0]["fit"]["scale"]
     allowed = model.min_scale * (1 - STRETCH) <= scale <= model.max_scale * (1 + STRETCH)
-    if allowed or result.evidence < max(last.evidence, 0) + CONVINCING:
+    explains = result.noise * space.unit < 0.6 * last.noise and result.evidence > CONVINCING
+    if allowed or not explains or result.evidence < rival_floor(last.evidence):
         return None
     return _placement(space, result, stream.mirrored)
 
@@ -135,6 +138,8 @@ def _bend(space: Workspace, nodes: Floats, result: Refined, refining: Refining) 
     if result.matched < fewest or (distortion := _distortion(space, nodes)).evidence < -1:
         return None
     for _ in range(MAX_BENDS):
+        if distortion.strain > MAX_STRAIN:
+            return None
         before, bent = assignment.copy(), distortion.bend(nodes, space.shape.segments)
         variance = min(max(result.noise**2, refining.least), refining.greatest)
         result = _refine(space, bent, RESUME, refining._replace(variance=variance))
@@ -143,8 +148,10 @@ def _bend(space: Workspace, nodes: Floats, result: Refined, refining: Refining) 
         if (before == assignment).all() or space.exhausted():
             break
         distortion = _distortion(space, nodes)
-    result = _refine(space, nodes, RESUME, Refining(variance, refining.least, math.inf, False))
-    return result._replace(evidence=result.evidence + _distortion(space, nodes).evidence)
+    rigid = _refine(space, nodes, RESUME, Refining(variance, refining.least, math.inf, False))
+    # Each of these two estimates can flatter the placement, for reasons of its own.
+    evidence = min(result.evidence, rigid.evidence + _distortion(space, nodes).evidence)
+    return rigid._replace(evidence=evidence)
 
 
 def _distortion(space: Workspace, nodes: Floats) -> Distortion:

@@ -1,5 +1,6 @@
 """The distinct placements that a search has met."""
 
+import math
 from collections import Counter
 
 from fastmatch.matching.geometry.placing import NEGLIGIBLE
@@ -20,7 +21,7 @@ class Pool:
         self.kept: list[Placement] = []
         self.best: Placement | None = None
         self._holders: dict[Pair, int] = {}
-        self._banned: set[Pair] = set()
+        self._banned: dict[Pair, float] = {}
 
     def add(self, placement: Placement) -> None:
         """Keep a placement, unless it repeats a better one or is too poor to matter."""
@@ -35,8 +36,8 @@ class Pool:
                 self.kept.append(placement)
 
     def ban(self, placement: Placement) -> None:
-        """Refuse a placement and its fragments, both those met and those to come."""
-        self._banned.update(_pairs(placement))
+        """Refuse a placement and its weaker versions, both those met and those to come."""
+        self._banned.update(dict.fromkeys(_pairs(placement), placement.evidence))
         met, self.kept, self.best, self._holders = self.kept, [], None, {}
         for one in met:
             self.add(one)
@@ -53,7 +54,8 @@ class Pool:
 
     def _is_banned(self, placement: Placement) -> bool:
         pairs = _pairs(placement)
-        return 2 * len(self._banned.intersection(pairs)) > len(pairs)
+        beaten = sum(self._banned.get(pair, -math.inf) > placement.evidence for pair in pairs)
+        return 4 * beaten > len(pairs)
 
     def _merge(self, placement: Placement) -> None:
         if not self._holders:

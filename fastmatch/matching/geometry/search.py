@@ -7,11 +7,11 @@ import numpy as np
 from fastmatch.kernels.geometry.layout import SETTLED
 from fastmatch.matching.geometry import schedule
 from fastmatch.matching.geometry.passes import run_pass
-from fastmatch.matching.geometry.placing import place
+from fastmatch.matching.geometry.placing import ROUGH, place
 from fastmatch.matching.geometry.pool import Pool
 from fastmatch.matching.geometry.schedule import Level, Stream
 from fastmatch.matching.geometry.workspace import Workspace
-from fastmatch.matching.verdict import Placement
+from fastmatch.matching.verdict import Placement, rival_floor
 
 #: Below this evidence a placement may be a fragment of a better one, so the search goes on...
 CERTAIN = 12.0
@@ -33,6 +33,7 @@ class Search:
         self.mirrors = (False, True) if self.options.reflection else (False,)
         self.finder: Stream | None = None
         self.rescaled = False  # whether the template was seen at a scale that is not allowed
+        self.mirrored = False  # or as a mirror image that is not allowed
 
     def run(self) -> list[Placement]:
         """Every distinct placement worth a verdict, or else the best of the poor ones."""
@@ -43,19 +44,52 @@ class Search:
         best = self.pool.best
         if best and best.convincing:
             self._seek_rivals(best)
+            self._discard_mirror_slice()
+        best = self.pool.best
         return self.pool.kept or ([best] if best else [])
 
     @property
     def convinced(self) -> bool:
         return self.pool.best is not None and self.pool.best.convincing
 
-    def mirror_image_fits(self) -> bool:
-        """A brief look, after a finished search has failed, for the commonest cause."""
-        space, self.pool = self.space, Pool()
-        space.budget = min(space.budget, (1 + MIRROR_EFFORT) * space.work + 50_000)
-        self._find((True,))
-        space.finished = True
-        return self._certain()
+    def mirror_image(self, effort: float = MIRROR_EFFORT) -> Placement | None:
+        """A brief look for a mirror image that is not allowed; `effort` is a share of the work."""
+        space, aside = self.space, Search(self.space)
+        budget, finished = space.budget, space.finished
+        space.budget = min(budget, (1 + effort) * space.work + 50_000)
+        aside._find((True,))
+        space.budget, space.finished = budget, finished
+        return aside.pool.best if aside._certain() else None
+
+    def _discard_mirror_slice(self) -> None:
+        """The nodes near a mirror's line or plane match without it, but are not the template."""
+        best = self.pool.best
+        if (
+            self.options.reflection
+            or best is None
+            or (self._certain() and not self._slice_like(best))
+        ):
+            return
+        self.space.pairs[SETTLED] = -1
+        image = self.mirror_image(effort=0.3)
+        if image and rival_floor(image.evidence) > best.evidence:
+            self.pool.ban(image)
+            if not self._certain():
+                self.pool = Pool()
+            self.mirrored = not self.convinced
+
+    def _slice_like(self, placement: Placement) -> bool:
+        """Whether a placement is rough and small, or so thin that turning it over does little."""
+        space, matched = self.space, placement.assignment >= 0
+        noise = max(placement.noise / space.unit, space.least_noise)
+        if noise < ROUGH and matched.all():
+            return False
+        if noise > ROUGH and matched.mean() < 0.6:
+            return True
+        places = space.template(False)[matched, : space.shape.dims]
+        scale = self.finder.low if self.finder else 1.0
+        thinnest = np.linalg.svd(places - places.mean(axis=0), compute_uv=False)[-1]
+        return bool(thinnest * scale < 4 * noise * math.sqrt(len(places)))
 
     def _usual(self) -> Stream:
         """The likeliest guess, tried before any planning, which would cost a small job dearly."""
@@ -85,7 +119,7 @@ class Search:
             stream.duds += placement.evidence < 0
             if rescaled:
                 pool.ban(placement)
-                self.rescaled = True
+                self.rescaled |= placement.evidence > CERTAIN
             else:
                 pool.add(placement)
             if space.exhausted() or self._enough():

@@ -28,7 +28,7 @@ Range = tuple[float, float]
 
 
 class Job(NamedTuple):
-    """What is to be searched for, and where. The template is the smaller side."""
+    """What is to be searched for, and where."""
 
     template: Side
     scene: Side
