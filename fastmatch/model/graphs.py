@@ -68,10 +68,14 @@ class Graph(NamedTuple):
 
 
 class _Table(NamedTuple):
-    """The attribute dicts of a graph's nodes or edges; `describe` names a row for an error."""
+    """The attribute dicts of a graph's nodes or edges, and what to call them in an error."""
 
     records: Records
-    describe: Callable[[int], str]
+    owner: str
+    name_of: Callable[[int], object]
+
+    def describe(self, row: int) -> str:
+        return f"{self.owner} {self.name_of(row)!r}"
 
 
 def read_scene(
@@ -112,15 +116,13 @@ def _read(
     sources = np.arange(len(names)).repeat(np.fromiter(map(len, rows), np.int64, len(rows)))
     targets = np.fromiter(_rows_of(chain.from_iterable(rows), names), np.int64, len(sources))
 
-    def edge(row: int) -> str:
-        return f"{name} edge {(names[sources[row]], names[targets[row]])!r}"
-
     values = dict.values if set(map(type, rows)) == {dict} else methodcaller("values")
     edges = list(chain.from_iterable(map(values, rows))) if on_edges else []
     nodes = list(map(itemgetter(1), graph.nodes(data=True)))
-    node_table = _Table(nodes, lambda row: f"{name} node {names[row]!r}")
+    node_table = _Table(nodes, f"{name} node", names.__getitem__)
+    edge_table = _Table(edges, f"{name} edge", lambda k: (names[sources[k]], names[targets[k]]))
     node_schema, node_labels, node_values = _encode(node_table, len(names), on_nodes)
-    edge_schema, edge_labels, edge_values = _encode(_Table(edges, edge), len(sources), on_edges)
+    edge_schema, edge_labels, edge_values = _encode(edge_table, len(sources), on_edges)
     starts, keys, arcs = _sorted_arcs(len(names), sources, targets, graph.is_directed())
     adjacency = Adjacency(
         starts, keys, node_labels, edge_labels[arcs], node_values, edge_values.take(arcs, axis=0)
@@ -184,13 +186,24 @@ def _encode(
         labels = _joint_labels([columns[attribute] for attribute in schema.labels])
         if schema is wanted:
             _check_labels(table, schema, columns)
-            codes = np.fromiter(map(schema.codes.get, labels, repeat(len(schema.codes))), np.int64)
-        else:
-            numbering: dict[Hashable, int] = defaultdict(count().__next__)
-            codes = np.fromiter(map(numbering.__getitem__, labels), np.int64, n_rows)
-            schema.codes.update(numbering)
+        try:
+            codes = _label_codes(labels, schema.codes, extend=schema is not wanted)
+        except TypeError as error:
+            raise ValueError(
+                f"{table.owner} labels {list(schema.labels)} cannot be compared ({error}); "
+                "expected text, booleans, numbers, or flat sequences of them."
+            ) from None
     blocks = [_numbers(table, key, columns[key], width) for key, width in schema.numbers.items()]
     return schema, codes, np.hstack(blocks) if blocks else np.empty((n_rows, 0))
+
+
+def _label_codes(labels: list[Hashable], codes: dict[Hashable, int], *, extend: bool) -> Ints:
+    if not extend:
+        return np.fromiter(map(codes.get, labels, repeat(len(codes))), np.int64)
+    numbering: dict[Hashable, int] = defaultdict(count().__next__)
+    numbered = np.fromiter(map(numbering.__getitem__, labels), np.int64, len(labels))
+    codes.update(numbering)
+    return numbered
 
 
 def _column(table: _Table, attribute: Hashable) -> list[Any]:
@@ -229,9 +242,15 @@ def _column_width(column: list[Any]) -> int:
     return 0 if width and str in set(map(type, column)) else width
 
 
+def _frozen(label: Any) -> Any:
+    if isinstance(label, set):
+        return frozenset(label)
+    return tuple(label) if isinstance(label, list | np.ndarray) else label
+
+
 def _joint_labels(columns: list[list[Any]]) -> list[Hashable]:
     columns = [
-        list(map(tuple, column)) if column and isinstance(column[0], list | np.ndarray) else column
+        list(map(_frozen, column)) if column and not isinstance(column[0], Hashable) else column
         for column in columns
     ]
     return columns[0] if len(columns) == 1 else list(zip(*columns, strict=True))

@@ -220,3 +220,12 @@ def test_a_prepared_scene_serves_threads_and_processes(case):
     if "fork" in multiprocessing.get_all_start_methods():
         with multiprocessing.get_context("fork").Pool(1) as pool:
             assert pool.apply(summary, (case.template, scene)) == expected[3]
+
+
+def test_labels_that_are_collections():
+    graph = nx.path_graph(3)
+    nx.set_node_attributes(graph, {0: ["a"], 1: None, 2: {"b", "c"}}, "tags")
+    assert fm.match_graphs(graph, graph, node_attrs="tags").mapping == {0: 0, 1: 1, 2: 2}
+    graph.nodes[1]["tags"] = {"a": 1}
+    with pytest.raises(ValueError, match=r"scene node labels \['tags'\] cannot be compared"):
+        fm.match_graphs(graph, graph, node_attrs="tags")

@@ -7,6 +7,7 @@ from scipy.spatial.distance import cdist
 
 import fastmatch as fm
 from fastmatch.generators import planted_graph
+from fastmatch.matching.graphs import inexact
 
 
 def match(template, scene, **options):
@@ -236,7 +237,88 @@ def test_exact_refuses_a_near_match():
     assert "no exact embedding" in match(template, scene, exact=True).reason
 
 
-def test_noise_beyond_the_search_is_not_reported_as_absence():
+def test_a_search_that_gives_up_says_so():
     template, scene, _ = planted_graph(40, 200, 0.25, degree=199, rng=0)
-    assert not match(template, scene, noise=0.25).finished
-    assert "unless the noise" in match(template, scene).reason
+    found = match(template, scene)
+    assert not found.finished
+    assert "may still be in the scene" in found.reason
+
+
+def test_the_highest_noise_is_named_when_it_was_out_of_reach():
+    found = match(
+        planted_graph(20, 60, degree=59, rng=1).template,
+        planted_graph(20, 60, degree=59, rng=0).scene,
+    )
+    assert found.finished
+    assert "gave up on noise" in found.reason
+
+
+def with_missing(n_missing, *sizes, **options):
+    template, scene, truth = planted_graph(*sizes, **options)
+    scene.remove_nodes_from(truth[:n_missing].tolist())
+    return template, scene, set(enumerate(truth.tolist()))
+
+
+def test_half_missing_from_a_complete_graph():
+    for seed in range(3):
+        template, scene, pairs = with_missing(12, 24, 60, 0.04, degree=59, rng=seed)
+        assert len(pairs & set(match(template, scene).mapping.items())) >= 11
+
+
+def test_time_limit_replaces_the_work_budget(monkeypatch):
+    template, scene, pairs = with_missing(12, 24, 60, 0.04, degree=59, rng=0)
+    monkeypatch.setattr(inexact, "BUDGET", 1000)
+    monkeypatch.setattr(inexact, "PASSES", 0)
+    assert not match(template, scene).finished
+    assert len(pairs & set(match(template, scene, time_limit=60).mapping.items())) >= 11
+
+
+def test_most_missing_from_a_large_sparse_template():
+    template, scene, pairs = with_missing(300, 500, 2000, 0.005, degree=20, rng=0)
+    found = set(match(template, scene).mapping.items())
+    assert len(found & pairs) >= max(50, 0.8 * len(found))
+
+
+def with_community(community):
+    scene = nx.gnm_random_graph(200, 350, seed=0)
+    scene.add_edges_from(community.edges)
+    return scene
+
+
+def test_one_dense_community_is_not_another():
+    ours, theirs = (nx.gnp_random_graph(18, 0.55, seed=seed) for seed in (1, 2))
+    assert not fm.match_graphs(ours, with_community(theirs)).found
+
+
+@pytest.mark.parametrize("density", [0.55, 1.0])
+def test_a_dense_community_is_found_with_edges_lost(density):
+    template = nx.gnp_random_graph(14, density, seed=3)
+    scene = with_community(template)
+    scene.remove_edges_from(list(template.edges)[::30])
+    assert set(fm.match_graphs(template, scene).mapping.values()) == set(template)
+
+
+def streets(side, rng):
+    """A grid in which parallel sides of the blocks have nearly the same length."""
+    town, lengths = nx.grid_2d_graph(side, side), rng.uniform(50, 200, (2, side))
+    for u, v, data in town.edges(data=True):
+        axis = int(u[0] == v[0])
+        data["weight"] = rng.normal(lengths[axis, min(u[axis], v[axis])], 0.5)
+    return town
+
+
+def test_parallel_streets_count_once():
+    rng = np.random.default_rng(0)
+    scene = streets(25, rng)
+    assert sum(match(streets(5, rng), scene).found for _ in range(8)) <= 1  # the bound is 1 in 10
+    template = disturbed(scene.subgraph(nx.grid_2d_graph(5, 5)), 1.0, rng)
+    assert match(template, scene).mapping == {node: node for node in template}
+
+
+def test_single_precision_leaves_an_embedding_exact():
+    scene = weighted(nx.path_graph(6), np.random.default_rng(0))
+    template = nx.Graph([(0, 1, {"weight": np.float32(scene[2][3]["weight"])})])
+    nx.set_node_attributes(scene, 0.1, "charge")
+    nx.set_node_attributes(template, np.float32(0.1), "charge")
+    assert fm.match_graphs(template, scene, node_attrs="charge").found
+    assert set(match(template, scene).mapping.values()) == {2, 3}

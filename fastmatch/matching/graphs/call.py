@@ -73,8 +73,8 @@ def match_graphs(
     all_occurrences : bool
         List every other occurrence in ``alternatives``, up to 100,000, not just a few rivals.
     time_limit : float, optional
-        Seconds after which to stop. The exact search then runs that long if it needs to, in place
-        of its work budget.
+        Seconds after which to stop. It replaces the work budget, so a search that gave up
+        (``finished`` is False) can be given longer.
 
     Returns
     -------
@@ -201,7 +201,7 @@ def _inverse(assignment: Ints, n_targets: int) -> Ints:
 
 
 def _reason(query: Query, exact: bool) -> str:
-    """Why a finished search found nothing, where the usual sentence would not say."""
+    """Why a finished search found nothing."""
     if exact:
         return "The scene was searched, and holds no exact embedding of the template."
     if query.n_template <= TINY:
@@ -209,9 +209,7 @@ def _reason(query: Query, exact: bool) -> str:
             f"There is no exact embedding, and {query.n_template} nodes are too few to tell an "
             "inexact one from chance."
         )
+    reason = "There is no exact embedding, and a heuristic search saw nothing better than chance"
     if query.reach < math.inf:
-        return (
-            "The scene was searched, and no placement of the template is better than chance, "
-            f"unless the noise is about {query.reach:.2g} or more, which takes too much work."
-        )
-    return ""
+        return f"{reason}; it gave up on noise of about {query.reach:.2g} or more."
+    return f"{reason}."

@@ -204,4 +204,8 @@ def _deviation(residuals: Floats, assumed: float) -> float:
 
 def _subset_fee(n_in: int, n_out: int) -> float:
     """Minus the log chance of one way to split some nodes, when every count is as likely."""
-    return math.lgamma(n_in + n_out + 2) - math.lgamma(n_in + 1) - math.lgamma(n_out + 1)
+    return math.log(n_in + n_out + 1) + log_choose(n_in + n_out, n_in)
+
+
+def log_choose(n: int, k: int) -> float:
+    return math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)

@@ -1,6 +1,5 @@
 """Exact embeddings: all nodes and edges present, and all attributes equal."""
 
-import math
 import time
 from functools import partial
 from itertools import count
@@ -37,7 +36,7 @@ def exact_embeddings(
     """
     if not _has_room(query):
         return []
-    budget = BUDGET + PASSES * query.size if query.deadline.end == math.inf else math.inf
+    budget = query.budget(BUDGET, PASSES)
     now = time.perf_counter()
     give_up = now + share * (query.deadline.end - now)
     allowance = FIRST_ATTEMPT + FIRST_PASSES * query.size

@@ -29,6 +29,7 @@ class Forecast:
         linked = (
             anchor - math.log(chance.choices) + (n_links - 1) * (closing - chance.odds.log_closure)
         )
+        self.closings = n_links * (closing - chance.odds.log_closure)
         apart = query.pair.induced * (np.arange(len(rank)) - n_links) * chance.odds.density
         self.fixed = (
             node_gains[self.order] + apart + np.where(n_links, linked, -math.log(query.n_scene))
@@ -37,10 +38,18 @@ class Forecast:
     def _by_depth(self, arc_gains: Floats) -> Floats:
         return np.bincount(self.depths, arc_gains[self.links], len(self.order)).astype(float)
 
+    def _arc_values(self, weights: Weights) -> Floats:
+        return self.tempers * self._by_depth((weights.arc_peaks - MISFIT).sum(axis=1))
+
     def levels(self, weights: Weights) -> Floats:
         """The evidence to expect after each node, at one level of noise."""
-        gains = self.fixed + self.tempers * self._by_depth((weights.arc_peaks - MISFIT).sum(axis=1))
+        gains = self.fixed + self._arc_values(weights)
         gains += weights.odds.node_share * (weights.node_peaks - MISFIT).sum(axis=1)[self.order]
         gains[: self.n_known] = 0.0
         levels: Floats = gains.cumsum()
         return levels
+
+    def with_half_missing(self, weights: Weights, whole: float) -> float:
+        """What is left of the `whole` evidence with half the nodes: a quarter of the edges."""
+        edges = float((self.closings + self._arc_values(weights)).sum())
+        return (whole - edges) / 2 + edges / 4 - len(self.order) * math.log(2)

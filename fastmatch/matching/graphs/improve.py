@@ -28,12 +28,13 @@ DROP, TOLL = 9.0, 1.1
 PATIENCE = 3000
 #: And more of it for each node still to place, to cross stretches that say little.
 STAMINA = 400
-#: The sizes of the patches that are redone. One of size SWAP holds doubtful nodes only.
-SWAP = 4
-PATCH_SIZES = (1, SWAP, 12)
+#: The sizes of the patches that are redone.
+PATCH_SIZES = (1, 12)
 MAX_SWEEPS = 8
 #: Fruitless roots after which the search for further pieces ends, unless there is evidence already.
 N_TRIES = 8
+#: A placement of this many nodes is worth growing in several orders.
+FOOTHOLD = 14
 #: A node whose partner beats every other by this much evidence is left alone.
 SURE = 6.0
 #: In a hopeful growth: the log odds of a node, and the factor on the noise.
@@ -94,11 +95,11 @@ class Grower:
         fit = self._better(fit, self.scales.refit(fit))
         for _ in range(MAX_SWEEPS):
             before = fit.evidence
-            fit = self._extended(fit)
+            fit = self._pressed_on(self._extended(fit))
             doubtful = self._doubtful(fit)
             for size in PATCH_SIZES:
                 fit = self._revised(fit, doubtful, size)
-            fit = self._with_pieces(self._without_weak_pieces(fit))
+            fit = self._with_pieces(fit)
             if fit.evidence == before or self.spent:
                 break
             fit = self._better(fit, self.scales.refit(fit))
@@ -118,15 +119,6 @@ class Grower:
                 return better
             fit = better
         return fit
-
-    def filled(self, fit: Fit) -> Fit:
-        """Without values, a node that fits is placed even if it had too many choices to count."""
-        if len(fit.noise) or fit.n_matched == self.query.n_template:
-            return fit
-        bonus = max(fit.weights.bonus, math.log(self.scales.chance.choices) + 1.5)
-        eager = fit._replace(weights=fit.weights._replace(bonus=bonus))
-        _, assignment = next(self._proposals(eager, EVERYWHERE, 0), (0, fit.assignment))
-        return fit._replace(assignment=assignment)
 
     def variants(self, fit: Fit) -> Iterator[Fit]:
         """Placements that move a few nodes and fit as well."""
@@ -156,12 +148,9 @@ class Grower:
         toll = min(TOLL, _toll(weights))
         n_open = query.n_template - fit.n_matched if centres is EVERYWHERE else 0
         limits = Limits(-DROP, DROP, toll, self.patience + STAMINA * n_open, 4 * SLICE)
-        frozen = query.known >= 0
-        if size == SWAP:
-            frozen[:], frozen[centres] = True, False
         size = min(size, max(fit.n_matched // 2, 1))
         while done < len(centres) and not self.spent:
-            revision = Revision(centres[done:], size, frozen, rivals)
+            revision = Revision(centres[done:], size, query.known >= 0, rivals)
             index, work = revise(query.pair, weights, self.space, fit.assignment, revision, limits)
             query.work += work
             done += index
@@ -184,6 +173,21 @@ class Grower:
             best = self._better(best, scales.refit(self._weighed(hopeful, assignment)))
         return best
 
+    def _pressed_on(self, fit: Fit) -> Fit:
+        """With most nodes missing, a growth along a long border soon stalls; try other orders."""
+        n_template, n_tries = self.query.n_template, N_TRIES
+        if not FOOTHOLD <= fit.n_matched < n_template / 2:
+            return fit
+        rng = np.random.default_rng(fit.n_matched)
+        while n_tries and not self.spent:
+            self.follow(-1, rng.permutation(n_template))
+            n_tries -= 1
+            eager = fit._replace(weights=fit.weights._replace(bonus=max(fit.weights.bonus, 0.2)))
+            for _, assignment in self._proposals(eager, EVERYWHERE, 0):
+                if (better := self._better(fit, self._weighed(fit, assignment))) is not fit:
+                    fit, n_tries = better, N_TRIES
+        return fit
+
     def _doubtful(self, fit: Fit) -> Ints:
         """The nodes that might do as well elsewhere, or with no partner, or with one."""
         query, doubts = self.query, np.empty_like(fit.assignment)
@@ -200,19 +204,6 @@ class Grower:
             else:
                 break
         return fit
-
-    def _without_weak_pieces(self, fit: Fit) -> Fit:
-        """Drop the pieces, other than the best and the known, that chance explains."""
-        pieces, n_template = fit.ledger.pieces, self.query.n_template
-        if ((pieces < 0) | (pieces == pieces.max())).all():
-            return fit
-        totals = np.bincount(pieces + 1, fit.ledger.gains + fit.weights.bonus, n_template + 1)
-        worths = totals[pieces + 1]
-        weak = (pieces >= 0) & (worths < min(worths[pieces >= 0].max(), 0))
-        weak &= ~np.isin(pieces, pieces[self.query.known_nodes])
-        if not weak.any():
-            return fit
-        return self._better(fit, self._weighed(fit, np.where(weak, -1, fit.assignment)))
 
     def _with_pieces(self, fit: Fit) -> Fit:
         """Seek the rest of the template anywhere: it may be cut off from what is placed."""
@@ -233,7 +224,7 @@ class Grower:
                 n_tries += 2 * (fit.evidence > best.evidence)
                 best = self._better(best, fit)
             n_tries -= 1
-        return best if best is fit else self._better(best, self._without_weak_pieces(fit))
+        return best
 
 
 def _toll(weights: Weights) -> float:

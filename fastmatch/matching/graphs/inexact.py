@@ -1,7 +1,8 @@
 """Placements with noisy values, missing nodes and missing edges.
 
 Several levels of noise take turns to grow seeds, until a polished seed convinces or their work is
-used up. One more pass, at the noise that is then known, looks for rivals.
+used up. Levels that are still in doubt then get the rest of the budget, the lowest first. One more
+pass, at the noise that is then known, looks for rivals.
 """
 
 import math
@@ -11,6 +12,7 @@ from itertools import islice
 import numpy as np
 
 from fastmatch.kernels.graphs.moves import Sowing
+from fastmatch.matching.graphs.audit import audited
 from fastmatch.matching.graphs.evidence import Fit, Scales
 from fastmatch.matching.graphs.forecast import Forecast
 from fastmatch.matching.graphs.improve import Grower
@@ -19,14 +21,16 @@ from fastmatch.matching.graphs.trials import FEW_MISSING, Rung, Trial
 from fastmatch.matching.verdict import CONVINCING, MAX_ALTERNATIVES
 from fastmatch.model.inputs import Floats, Ints
 
-#: The levels of noise that are tried, as shares of each attribute's spread.
+#: The levels of noise that are tried, as shares of each attribute's spread. The last gets only
+#: the first round: it would use up any budget.
 LADDER = (0.004, 0.02, 0.06, 0.14, 0.3)
 #: The work budget: so much, and so many looks at the graphs.
 BUDGET, PASSES = 300_000_000, 1500
 #: A seed that reaches this level is polished at once.
 PROMISING = 2.0
-#: A placement must hold this share of the template.
-LEAST_SHARE = 0.3
+#: A placement must hold this share of the template, or a third of that if that is MANY nodes: what
+#: is left of a large sparse template lies in pieces, of which only the largest convince.
+LEAST_SHARE, MANY = 0.3, 25
 #: When turns are given, the work of a level that is covered counts this many times over.
 HANDICAP = 6
 #: Slack added in the search for rivals, root by root: of a whole placement, of one with nodes
@@ -39,7 +43,7 @@ class InexactSearch:
 
     def __init__(self, scales: Scales, most: int) -> None:
         self.scales, self.query, self.most = scales, scales.query, most
-        self.grower = Grower(scales, self.query.work + BUDGET + PASSES * self.query.size)
+        self.grower = Grower(scales, self.query.budget(BUDGET, PASSES))
         self.forecast = Forecast(scales)
         self.fits: list[Fit] = []
         order, spans = scales.by_degree, self.query.spans
@@ -52,40 +56,39 @@ class InexactSearch:
         """The best placement first. It may be unconvincing, and there may be none."""
         winner = self._first_placement()
         if not self._convinced():
-            self._note_reach()
             return self._ranked()[:1]
+        self.grower.budget = max(self.grower.budget, self.query.work + BUDGET // 3)
         self.fits.append(self.grower.sharpened(self._ranked()[0]))
         if self.roots:
             self._rivals(winner)
-        fits = [self.grower.filled(fit) for fit in _distinct(self._ranked())]
+        fits = _distinct(self._ranked())
         return [*fits, *islice(self.grower.variants(fits[0]), MAX_ALTERNATIVES)]
 
-    def _note_reach(self) -> None:
-        """Record the first level of noise that was worth searching and took too much work."""
-        for level, rung in enumerate(self.rungs):
-            if self._searchable(rung) and not rung.covered:
-                self.query.finished &= level > 0
-                self.query.reach = float(rung.noise.max(initial=0.0))
-                return
-
     def _ranked(self) -> list[Fit]:
-        large = [fit for fit in self.fits if fit.n_matched >= LEAST_SHARE * self.query.n_template]
+        share = LEAST_SHARE * self.query.n_template
+        large = [fit for fit in self.fits if fit.n_matched >= min(share, max(share / 3, MANY))]
         return sorted(large, key=lambda fit: -fit.evidence)
 
     def _convinced(self) -> bool:
         return any(fit.evidence > CONVINCING for fit in self._ranked())
 
-    def _searchable(self, rung: Rung) -> bool:
-        return bool(self.roots) and rung.headroom > 0
-
     def _first_placement(self) -> Trial | None:
-        """Give each turn to the level with the least work; return the trial that convinces."""
+        """Search every level, then the doubtful ones again; return the trial that convinces."""
         for rung in self.rungs * bool(len(self.query.known_nodes)):
             self.fits.append(self.grower.polish(self.query.known, rung.noise, rung.weights))
-        turns = {
-            rung: rung.trials(self.roots, self.query.n_template)
-            for rung in filter(self._searchable, self.rungs)
-        }
+        rungs = [rung for rung in self.rungs if self.roots and rung.headroom > 0]
+        winner = self._take_turns({rung: rung.trials(self.roots) for rung in rungs})
+        for rung in rungs:
+            if not rung.doubtful or self._convinced():
+                continue
+            if rung is self.rungs[-1] and len(self.rungs) > 1:
+                self.query.reach = float(rung.noise[self.scales.unknown].max())
+            else:
+                winner = self._take_turns({rung: rung.further_trials(self.roots)})
+        return winner
+
+    def _take_turns(self, turns: dict[Rung, Iterator[Trial]]) -> Trial | None:
+        """Give each turn to the level with the least work."""
         while turns and not self._convinced() and not self.grower.spent:
             rung = min(turns, key=self._claim)
             trial = next(turns[rung], None)
@@ -130,7 +133,9 @@ class InexactSearch:
 
     def _polish(self, seed: Ints, rung: Rung) -> None:
         if not any(_overlap(seed, fit.assignment) == 1 for fit in self.fits):
-            self.fits.append(self.grower.polish(seed, rung.noise, rung.weights))
+            self.fits.append(
+                audited(self.scales, self.grower.polish(seed, rung.noise, rung.weights))
+            )
 
     def _rivals(self, winner: Trial | None) -> None:
         """Search again at the noise now known, for better placements and for other occurrences."""

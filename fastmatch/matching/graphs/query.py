@@ -76,6 +76,13 @@ class Query:
         fill_plan(self.template.starts, self.template.keys, preference, n_first, rows)
         return rows[:2]
 
+    def budget(self, work: int, passes: int) -> float:
+        """Where a search from now must end: after so much work, and so many looks at the graphs.
+
+        A `time_limit` replaces the budget.
+        """
+        return self.work + work + passes * self.size if self.deadline.end == math.inf else math.inf
+
     def must_stop(self, budget: float) -> bool:
         """Whether time is up or the work has reached `budget`; the query is then unfinished."""
         stop = self.work >= budget or self.deadline.passed

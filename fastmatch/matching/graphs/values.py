@@ -11,6 +11,8 @@ from fastmatch.model.inputs import Floats, Ints
 N_ROWS = 1000
 #: Values this close to a grid, in its steps, are taken to be on it.
 SNAP = 0.35
+#: Values that differ by this share are one value, in single and in double precision.
+ROUNDING = 2.0**-23
 
 
 class Values:
@@ -37,13 +39,13 @@ class Values:
     def snapped(self, values: Floats, noise: Floats) -> Floats:
         """A template's values, with each column that plainly lies on the scene's grid put on it."""
         snapped = values.copy()
-        for column, ranked in enumerate(self.ranked):
+        for column, ranked in enumerate(self.ranked if self.ranked.size else ()):
             step = self.grain[column, 0]
-            if step:
-                reach = np.fmin(SNAP * step, 4 * noise[column])
-                nearest = ranked.take(ranked.searchsorted(values[:, column] - reach), mode="clip")
-                if (abs(nearest - values[:, column]) <= reach).all():
-                    snapped[:, column] = nearest
+            rounding = np.minimum(ROUNDING * abs(values[:, column]), self.grain[column, 1] / 2 or 1)
+            reach = np.maximum(np.fmin(SNAP * step, 4 * noise[column]), rounding)
+            nearest = ranked.take(ranked.searchsorted(values[:, column] - reach), mode="clip")
+            if (abs(nearest - values[:, column]) <= reach).all():
+                snapped[:, column] = nearest
         return snapped
 
 
