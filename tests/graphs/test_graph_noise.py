@@ -246,8 +246,8 @@ def test_a_search_that_gives_up_says_so():
 
 def test_the_highest_noise_is_named_when_it_was_out_of_reach():
     found = match(
-        planted_graph(20, 60, degree=59, rng=1).template,
-        planted_graph(20, 60, degree=59, rng=0).scene,
+        planted_graph(14, 60, degree=59, rng=1).template,
+        planted_graph(14, 60, degree=59, rng=0).scene,
     )
     assert found.finished
     assert "gave up on noise" in found.reason

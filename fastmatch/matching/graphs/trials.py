@@ -24,7 +24,7 @@ FEW_MISSING, MANY_MISSING = 2.2, 0.2
 #: Slack past the forecast dip, in the first part.
 RISING = (-1.0, 0.5, 1.5, 2.5)
 #: The sum of the restarts' chances at which a level has had a fair search, and at which it stops.
-FAIR, AMPLE = 3.0, 9.0
+FAIR, AMPLE = 5.0, 9.0
 #: With edges between this share of a template's pairs, every plan opens with the same nodes.
 DENSE = 0.75
 #: By how much, for each node, a placement may be luckier than its forecast.
