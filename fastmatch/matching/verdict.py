@@ -62,6 +62,8 @@ def decide(
     ranked = sorted(placements, key=lambda one: (not one.exact, -one.evidence))
     if not ranked or not ranked[0].convincing:
         return _not_found(ranked[0].evidence if ranked else -math.inf, outcome)
+    if len(ranked) == 1:
+        return _as_match(ranked[0], outcome, ambiguous=False)
     best, *others = _distinct(ranked)
     floor = rival_floor(best.evidence)
     rivals = [one for one in others if one.evidence >= floor and one.exact == best.exact]

@@ -31,9 +31,11 @@ def _pixel(raster: Raster, x: int, y: int, z: int) -> int:
 
 @kernel
 def fill_raster(nodes: Floats, dims: int, raster: Raster) -> None:
-    """Stamp every node on a raster that is all FAR."""
+    """Clear the raster and stamp every node on it."""
     pixels, side = raster.pixels, int(raster.resolution)
     gain, depth = LEVELS / raster.resolution**2, dims - 2
+    for at in range(len(pixels)):
+        pixels[at] = FAR
     for node in range(len(nodes)):
         x, y, z = along(raster.offset, row(nodes, node), raster.resolution)
         x0, y0, z0 = int(x + 0.5) - side // 2, int(y + 0.5) - side // 2, int(z + 0.5) - side // 2

@@ -28,6 +28,7 @@ from fastmatch.kernels.geometry.pose import (
 )
 from fastmatch.kernels.geometry.vectors import (
     along,
+    cross,
     dot,
     minus,
     row,
@@ -124,6 +125,24 @@ def _coherence(dims: int, fit: Record, template: Floats, scene: Floats, assignme
             )
             count += 1
     return total / math.sqrt(1.6 * max(count, 1) / dims)
+
+
+@kernel
+def measure_matched(template: Floats, assignment: Ints, dims: int) -> tuple[int, float]:
+    """The number of matched nodes, and about their standard deviation where they are thinnest."""
+    count = 0
+    mean = x = y = z = (0.0, 0.0, 0.0)
+    for node in range(len(template)):
+        if assignment[node] >= 0:
+            count += 1
+            arm = minus(row(template, node), mean)
+            mean, share = along(mean, arm, 1.0 / count), 1.0 - 1.0 / count
+            x, y = along(x, arm, share * arm[0]), along(y, arm, share * arm[1])
+            z = along(z, arm, share * arm[2])
+    if dims == 2:
+        z = (0.0, 0.0, x[0] + y[1])
+    minors = cross(y, z)[0] + cross(z, x)[1] + cross(x, y)[2]
+    return count, math.sqrt(max(dot(x, cross(y, z)), 0.0) / (minors * count + 1e-300))
 
 
 @kernel

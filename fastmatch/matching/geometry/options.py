@@ -31,14 +31,14 @@ def check_options(
 ) -> Options:
     """Refuse what cannot be meant, naming the argument."""
     if noise is not None:
-        if not (isinstance(noise, float | Real) and 0 <= noise < math.inf):
+        if not (isinstance(noise, (float, int, Real)) and 0 <= noise < math.inf):
             raise ValueError(f"noise is {noise!r}; expected a number from 0 up, or None.")
         noise = float(noise)
     return Options(noise, _scales(scale), bool(reflection), bool(all_occurrences))
 
 
 def _scales(scale: Scale) -> tuple[float, float]:
-    if isinstance(scale, bool | np.bool_):
+    if isinstance(scale, (bool, np.bool_)):
         return (0.0, math.inf) if scale else (1.0, 1.0)
     try:
         low, high = np.broadcast_to(np.asarray(scale, dtype=np.float64), 2).tolist()

@@ -80,7 +80,7 @@ def _rescaled(
 ) -> Placement | None:
     """The placement with its scale set free, if that fits better at a scale that is not allowed."""
     shape, model = space.shape, space.model
-    share = np.count_nonzero(last.assignment >= 0) / shape.n_template
+    share = _matched(last) / shape.n_template
     width = shape.diagonal * stream.low * space.unit * math.sqrt(share)
     if last.evidence < NEGLIGIBLE or last.rmsd < 0.12 * STRETCH * width:
         return None  # a stretch would have left larger residuals
@@ -99,7 +99,7 @@ def _widened(
     space: Workspace, stream: Stream, last: Placement, refining: Refining
 ) -> Placement | None:
     """Start again from more noise: a tight fit to a part can hide a looser fit to the whole."""
-    noise, count = last.noise / space.unit, np.count_nonzero(last.assignment >= 0)
+    noise, count = last.noise / space.unit, _matched(last)
     nodes = space.template(stream.mirrored)
     if last.evidence < 0 or count >= len(nodes) * (1.0 if noise > ROUGH else 0.6) or noise < FINE:
         return None
@@ -121,6 +121,11 @@ def _straightened(
         if bent and bent.evidence > result.evidence:
             return _placement(space, bent, stream.mirrored)
     return placement
+
+
+def _matched(placement: Placement) -> int:
+    partners: list[int] = placement.assignment.tolist()
+    return len(partners) - partners.count(-1)
 
 
 def _refine(

@@ -10,7 +10,6 @@ from fastmatch.kernels.geometry.grid import NEIGHBOUR, SAMPLES, fill_grid, surve
 from fastmatch.kernels.geometry.layout import (
     BLOCK,
     DIRECTION,
-    FAR,
     HALF_LENGTH,
     POINT_WIDTH,
     SEGMENT_WIDTH,
@@ -124,7 +123,9 @@ def _build_index(side: Side, unit: float) -> Index:
     extent = side.extent()
     origin = origin_of(side, extent)
     low, high = _from(origin, unit, extent.low), _from(origin, unit, extent.high)
-    x, y, z = _wrapped([high[k] - low[k] for k in range(3)], CELLS_PER_NODE * side.count + 64)
+    x, y, z = _wrapped(
+        [high[0] - low[0], high[1] - low[1], high[2] - low[2]], CELLS_PER_NODE * side.count + 64
+    )
     mask, starts = (x - 1, y - 1, z - 1), np.zeros(x * y * z + 1, dtype=np.uint32)
     order = np.empty(side.count + 1, dtype=np.int64)
     order[-1] = -1
@@ -157,7 +158,7 @@ def _build_raster(grid: Grid, dims: int) -> Raster:
     if x * y * z > (limit := min(PIXELS_PER_NODE * len(grid.nodes) + 65536, MAX_PIXELS)):
         x, y, z = _wrapped([x - 1, y - 1, z - 1], limit)
         mask = x - 1, y - 1, z - 1
-    raster = Raster(np.full(x * y * z, FAR, np.uint8), offset, size, mask, (x, x * y), resolution)
+    raster = Raster(np.empty(x * y * z, np.uint8), offset, size, mask, (x, x * y), resolution)
     fill_raster(grid.nodes, dims, raster)
     return raster
 

@@ -2,9 +2,8 @@
 
 import math
 
-import numpy as np
-
 from fastmatch.kernels.geometry.layout import SETTLED
+from fastmatch.kernels.geometry.refine import measure_matched
 from fastmatch.matching.geometry import schedule
 from fastmatch.matching.geometry.passes import run_pass
 from fastmatch.matching.geometry.placing import ROUGH, place
@@ -41,12 +40,12 @@ class Search:
             self._pass(self._usual())
         if not self._certain():
             self._find(self.mirrors)
-        best = self.pool.best
-        if best and best.convincing:
-            self._seek_rivals(best)
-            self._discard_mirror_slice()
-        best = self.pool.best
-        return self.pool.kept or ([best] if best else [])
+        if (best := self.pool.best) and best.convincing:
+            share, slice_like = self._describe(best)
+            self._seek_rivals(best, share)
+            if not self.options.reflection and (slice_like or not self._certain()):
+                self._discard_mirror_slice()
+        return self.pool.kept or ([self.pool.best] if self.pool.best else [])
 
     @property
     def convinced(self) -> bool:
@@ -63,33 +62,24 @@ class Search:
 
     def _discard_mirror_slice(self) -> None:
         """The nodes near a mirror's line or plane match without it, but are not the template."""
-        best = self.pool.best
-        if (
-            self.options.reflection
-            or best is None
-            or (self._certain() and not self._slice_like(best))
-        ):
-            return
         self.space.pairs[SETTLED] = -1
-        image = self.mirror_image(effort=0.3)
-        if image and rival_floor(image.evidence) > best.evidence:
+        best, image = self.pool.best, self.mirror_image(effort=0.3)
+        if best and image and rival_floor(image.evidence) > best.evidence:
             self.pool.ban(image)
             if not self._certain():
                 self.pool = Pool()
             self.mirrored = not self.convinced
 
-    def _slice_like(self, placement: Placement) -> bool:
-        """Whether a placement is rough and small, or so thin that turning it over does little."""
-        space, matched = self.space, placement.assignment >= 0
-        noise = max(placement.noise / space.unit, space.least_noise)
-        if noise < ROUGH and matched.all():
-            return False
-        if noise > ROUGH and matched.mean() < 0.6:
-            return True
-        places = space.template(False)[matched, : space.shape.dims]
-        scale = self.finder.low if self.finder else 1.0
-        thinnest = np.linalg.svd(places - places.mean(axis=0), compute_uv=False)[-1]
-        return bool(thinnest * scale < 4 * noise * math.sqrt(len(places)))
+    def _describe(self, placement: Placement) -> tuple[float, bool]:
+        """The share of the nodes that are matched, and whether they may be a mirror image's slice.
+
+        They may if they are few and rough, or so thin that turning them over would change little.
+        """
+        space, nodes = self.space, self.space.template(False)
+        count, thinnest = measure_matched(nodes, placement.assignment, space.shape.dims)
+        share, noise = count / len(nodes), max(placement.noise / space.unit, space.least_noise)
+        thin = thinnest * (self.finder.low if self.finder else 1.0) < 4 * noise
+        return share, (thin or share < 0.6) if noise > ROUGH else (thin and share < 1)
 
     def _usual(self) -> Stream:
         """The likeliest guess, tried before any planning, which would cost a small job dearly."""
@@ -130,9 +120,9 @@ class Search:
     def _enough(self) -> bool:
         return not self.options.all_occurrences and self.pool.saturated()
 
-    def _seek_rivals(self, best: Placement) -> None:
+    def _seek_rivals(self, best: Placement, presence: float) -> None:
         space = self.space
-        if not (streams := self._rival_streams(best)):
+        if not (streams := self._rival_streams(best, presence)):
             return
         limit = (1 + RIVAL_EFFORT) * space.work + RIVAL_WORK
         space.pairs[SETTLED] = space.grid_rows(best.assignment)
@@ -144,12 +134,11 @@ class Search:
             else:
                 stream.remaining = 0
 
-    def _rival_streams(self, best: Placement) -> list[Stream]:
+    def _rival_streams(self, best: Placement, presence: float) -> list[Stream]:
         """Passes at the noise now known, on bases of matched nodes, enough to meet another copy."""
         space, finder, shape = self.space, self.finder, self.space.shape
         assert finder is not None
         noise = space.noise or max(best.noise / space.unit, 3 * space.least_noise)
-        presence = int(np.count_nonzero(best.assignment >= 0)) / shape.n_template
         covered = finder.noise > 0.85 * noise and len(self.pool.kept) == 1
         if self.options.all_occurrences:
             noise, presence, covered = space.noise or max(1.5 * noise, finder.noise), 0.4, False

@@ -50,7 +50,8 @@ class Workspace:
         self.origin = origin_of(template, extent)
         self.template_unit = self.unit / options.scales[0] if options.rigid else extent.spacing
         self._tables = {False: self._template_table(template)}
-        self.pairs = np.full((3, template.count), -1)
+        self.pairs = np.empty((3, template.count), dtype=np.int64)
+        self.pairs.fill(-1)
         if known is not None:
             self.pairs[layout.PINNED] = self.grid_rows(known)
         spacing = extent.spacing / self.template_unit
