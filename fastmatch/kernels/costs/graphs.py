@@ -6,6 +6,7 @@ import numpy as np
 
 from fastmatch.kernels.costs.protocol import Row
 from fastmatch.kernels.costs.tables import list_all
+from fastmatch.kernels.graphs.arcs import find_arc
 from fastmatch.kernels.jit import inline
 from fastmatch.model.inputs import Floats, Ints
 
@@ -21,13 +22,7 @@ class Arcs(NamedTuple):
 
 @inline
 def _find(arcs: Arcs, node: int, key: int) -> int:
-    low, high = int(arcs.starts[node]), int(arcs.starts[node + 1])
-    while low < high:
-        middle = (low + high) >> 1
-        if arcs.keys[middle] == key:
-            return middle
-        low, high = (middle + 1, high) if arcs.keys[middle] < key else (low, middle)
-    return -1
+    return find_arc(arcs.starts, arcs.keys, node, key)
 
 
 @inline

@@ -23,13 +23,3 @@ def bits_below(_: Any, values: Any, start: Any, limit: Any) -> Any:
         return builder.bitcast(below, ir.IntType(BLOCK))
 
     return types.int64(values, types.int64, types.float64), generate
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def lowest_bit(_: Any, bits: Any) -> Any:
-    """The position of the lowest bit that is set."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.cttz(arguments[0], ir.IntType(1)(1))
-
-    return types.int64(types.int64), generate

@@ -1,11 +1,12 @@
 """Forward checking: after each placement, which labels are left to the levels ahead."""
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from fastmatch.kernels.costs.protocol import BLOCK, Costs
 from fastmatch.kernels.costs.queries import node_cost
 from fastmatch.kernels.jit import inline
-from fastmatch.kernels.search.bits import bits_below, lowest_bit
+from fastmatch.kernels.search.bits import bits_below
 from fastmatch.kernels.search.state import Lane, Plan
 
 ROW_SPEED = 8
@@ -38,7 +39,7 @@ def _list_from_anchor(
         if count - start < BLOCK:
             bits &= (1 << (count - start)) - 1
         while bits:
-            n = np.uint64(start + lowest_bit(bits))
+            n = np.uint64(start + trailing_zeros(bits))
             bits &= bits - 1
             b = row.labels[n]
             cost = np.inf if b == a else row.costs[n] + node_cost(plan.unary, node, b)
