@@ -16,6 +16,9 @@ CONVINCING = math.log(10)
 #: RIVAL_SHARE of it: two true copies differ by their noise, the more so the larger they are.
 RIVAL_MARGIN = math.log(100)
 RIVAL_SHARE = 0.25
+#: A copy in a crowded part of the scene has less evidence, though it fits as well. So one with as
+#: many pairs is a rival too, with this share of the evidence and up to this many times the rmsd.
+COPY_SHARE, COPY_RMSD = 0.55, 1.6
 #: Rivals listed when the caller has not asked for every occurrence.
 MAX_ALTERNATIVES = 10
 
@@ -65,13 +68,23 @@ def decide(
     if len(ranked) == 1:
         return _as_match(ranked[0], outcome, ambiguous=False)
     best, *others = _distinct(ranked)
-    floor = rival_floor(best.evidence)
-    rivals = [one for one in others if one.evidence >= floor and one.exact == best.exact]
+    rivals = [one for one in others if _is_rival(one, best)]
     listed = (
         [one for one in others if one.convincing] if all_occurrences else rivals[:MAX_ALTERNATIVES]
     )
     alternatives = tuple([_as_match(one, outcome, bool(rivals)) for one in listed])
     return _as_match(best, outcome, bool(rivals), alternatives)
+
+
+def _is_rival(one: Placement, best: Placement) -> bool:
+    if one.evidence >= rival_floor(best.evidence):
+        return one.exact == best.exact
+    return bool(
+        one.transform is not None
+        and one.evidence >= COPY_SHARE * best.evidence
+        and one.rmsd <= COPY_RMSD * best.rmsd
+        and (one.assignment >= 0).sum() >= (best.assignment >= 0).sum()
+    )
 
 
 def _distinct(ranked: list[Placement]) -> Iterable[Placement]:

@@ -33,6 +33,9 @@ from fastmatch.kernels.jit import inner
 NEIGHBOURHOOD = 16.0
 #: The nearest of them, which show whether a node is in a small clump.
 CLUMP = 6
+#: So few of them show whether it is in a row or on a curve. They often line up by chance, so their
+#: density counts in full only when it is well over this many times the neighbourhood's.
+IN_LINE, BY_CHANCE = 4, 2.5
 #: The log of the number of noise levels that estimating the noise amounts to trying.
 NOISE_CHOICES = 2.5
 #: The share of present nodes has a beta prior with these parameters: most nodes, as a rule.
@@ -102,12 +105,23 @@ def _local_density(dims: int, variance: float, scene: Floats, nearby: Rows, coun
 
 
 @inner
+def _keep_within(scene: Floats, node: int, reach: float, nearby: Rows, count: int) -> int:
+    """Cut the list down to the rows within a squared distance of one; return their number."""
+    kept = 0
+    for k in range(count):
+        nearby[kept] = nearby[k]
+        kept += squared_distance(row(scene, signed(nearby[k])), row(scene, node)) <= reach
+    return kept
+
+
+@inner
 def _clump_density(
     dims: int, fit: Record, scene: Floats, node: int, scratch: Scratch, count: int
 ) -> float:
     """The density of a clump that holds a scene node and one already counted, less chance's share.
 
     Landing on a clump too small to fill a neighbourhood is one coincidence, not several.
+    Leaves the squared distances to the nearest neighbours in ``fit.gain``.
     """
     closest, counted, density = fit.gain[:CLUMP], math.inf, 0.0
     for k in range(CLUMP):
@@ -137,8 +151,8 @@ def _surprise(
     scratch: Scratch,
     partner: int,
     place: Vector,
-) -> tuple[float, float]:
-    """The density of the scene round a pair, and what else chance must be credited or charged.
+) -> tuple[float, float, float]:
+    """The densities of the scene and of a clump round a pair, and what else chance is owed.
 
     Where the neighbours look like the node too, its likeness is no surprise. Where many of them
     are taken by other nodes, finding a free one is.
@@ -155,9 +169,17 @@ def _surprise(
     share = taken / (others + 1.0) + 1e-9
     scarcity = 1.0 + (1.0 - share) / share * math.log(1.0 - share)
     density = _local_density(model.dims, fit.variance, scene, nearby, count)
-    clumping = _clump_density(model.dims, fit, scene, partner, scratch, count) / density
+    clump = _clump_density(model.dims, fit, scene, partner, scratch, count)
+    # Nodes that keep their distance, as packed cells do, seldom want the same partner anyway.
+    empty = density * (4.0 / 3.0 * math.sqrt(fit.gain[0]) if model.dims == 3 else 1.0)
+    scarcity *= min(16.0 * math.exp(-2.0 * math.pi * fit.gain[0] * empty), 1.0)
+    # Two nodes in one row are one coincidence, but far-apart nodes on a curve are not.
+    if taken and fit.gain[IN_LINE - 1] > 9.0 * fit.variance:
+        count = _keep_within(scene, partner, fit.gain[IN_LINE - 1], nearby, count)
+        line = _local_density(model.dims, fit.variance, scene, nearby, count)
+        clump = max(clump, line * line / (line + BY_CHANCE * density))
     scratch.owner[partner] = node + 1
-    return density, scarcity - math.log(max(alike / others, 1.0) * max(clumping, 1.0))
+    return density, clump, scarcity - math.log(max(alike / others, 1.0) * max(clump / density, 1.0))
 
 
 @inner
@@ -202,14 +224,16 @@ def weigh(
         if partner < 0:
             total += math.log(1.0 + free + second)
             continue
-        density, extra = _surprise(model, fit, template, node, grid, scratch, partner, place)
+        density, clump, extra = _surprise(model, fit, template, node, grid, scratch, partner, place)
         closeness, likeness = compare(model, fit, template, node, scene, partner, place, 0.0)
         log_density += math.log(density)
         if pairs[PINNED, node] >= 0:
             ratio = closeness / density * len(scene)
             total += math.log(ratio) if ratio > CONTRADICTED else -math.inf
         else:
-            total += math.log(closeness * likeness / density + (1.0 + free + second) / odds) + extra
+            # The other partners were valued against the cell's density, which misses a clump.
+            others = (free + second) / max(min(clump, density) / scene[partner, WEIGHT], 1.0)
+            total += math.log(closeness * likeness / density + (1.0 + others) / odds) + extra
     for node in range(len(template)):
         if assignment[node] >= 0:
             scratch.price[assignment[node]], scratch.owner[assignment[node]] = 0.0, 0

@@ -26,7 +26,7 @@ from fastmatch.kernels.geometry.layout import (
 )
 from fastmatch.kernels.geometry.pose import direction, doubt_at, turned
 from fastmatch.kernels.geometry.vectors import dot, minus, row
-from fastmatch.kernels.jit import inline, inner
+from fastmatch.kernels.jit import inline, inner, kernel
 
 #: Numbers are compared by their rank in the scene, from 0 to 1. These shape the comparison.
 RANK_WIDTH, RANK_FLOOR = 0.06, 0.01
@@ -56,6 +56,19 @@ def feature_likeness(
         elif gap >= 0.0:
             likeness *= RANK_FLOOR + 1.0 / (1.0 + (gap / RANK_WIDTH) ** 2)
     return likeness
+
+
+@kernel
+def weigh_features(model: Model, template: Floats, scene: Floats) -> None:
+    """Turn the template's weights of 1 into those that make each node's likeness average 1.
+
+    The features are averaged together: several that follow one another say no more than one does.
+    """
+    for node in range(len(template)):
+        total = 0.0
+        for partner in range(len(scene)):
+            total += feature_likeness(model, template, node, scene, partner)
+        template[node, WEIGHT] = len(scene) / (total if total > 1e-290 else 1.0)
 
 
 @inner
@@ -109,7 +122,8 @@ def best_partner(
     """
     doubt = doubt_at(model, fit, place) + 1e-30
     variance, nearby = fit.variance + doubt, scratch.lists[2]
-    peak = 3.0 * odds * template[node, WEIGHT] * density(0.0, variance, model.dims)
+    likest = min(template[node, WEIGHT], 1.0 * len(grid.nodes))
+    peak = 3.0 * odds * likest * density(0.0, variance, model.dims)
     reach = math.sqrt(6.0 * variance * max(math.sqrt(math.sqrt(peak)) - 1.0, 1.0))
     segments, axis, least_cosine = model.first_label == SEGMENT_WIDTH, place, 0.0
     if segments:

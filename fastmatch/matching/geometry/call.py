@@ -175,4 +175,6 @@ def _reason(search: Search) -> str:
     if shape.n_template <= shape.base_size + 2:
         reason += f", which is hard to beat with so few nodes ({shape.n_template})"
     untried = ["scale=True"] * options.rigid + ["reflection=True"] * (not options.reflection)
+    untried += ["noise=None"] * (options.noise is not None)
+    untried += ["leaving out the features"] * bool(search.space.scene.columns)
     return f"{reason}; {' or '.join(untried)} would widen the search." if untried else f"{reason}."

@@ -1,18 +1,14 @@
 """Per-node features, as the columns of numbers that the kernels compare."""
 
 from collections.abc import Hashable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmatch.kernels.geometry.likelihood import RANK_FLOOR, RANK_WIDTH
 from fastmatch.model.inputs import Floats
 
 Columns = dict[Hashable, NDArray[Any]]
-
-#: Ranks that stand for a whole scene when likeness is averaged over it.
-SAMPLE = 256
 
 
 def as_columns(name: str, features: Any, count: int) -> Columns:
@@ -53,13 +49,6 @@ def _is_number(item: object) -> bool:
     return item is None or (isinstance(item, int | float | np.number) and type(item) is not bool)
 
 
-class Encoded(NamedTuple):
-    """Labels, then numbers, a column each; `weights` make each template node's likeness mean 1."""
-
-    table: Floats
-    weights: Floats
-
-
 class Codebook:
     """Labels as codes and numbers as ranks, both taken from the scene."""
 
@@ -72,24 +61,16 @@ class Codebook:
                 self.codes[key] = {label: code for code, label in enumerate(labels)}
             else:
                 self.values[key] = np.sort(column[~np.isnan(column)])
-        self.scene = self._table(columns)
+        self.scene = self.encode(columns)
 
-    def _table(self, columns: Columns) -> Floats:
+    def encode(self, columns: Columns) -> Floats:
+        """Labels, then numbers, a column each, of columns that `check_columns` has passed."""
         labels = [
             [np.nan if label is None else codes.get(label, len(codes)) for label in columns[key]]
             for key, codes in self.codes.items()
         ]
         ranks = [_ranks(columns[key], values) for key, values in self.values.items()]
         return np.array([*labels, *ranks], dtype=np.float64).T
-
-    def encode(self, columns: Columns) -> Encoded:
-        """The template's columns, which `check_columns` has passed."""
-        table = self._table(columns)
-        weights = np.ones(len(table))
-        for k, (own, scene) in enumerate(zip(table.T, self.scene.T, strict=True)):
-            mean = _share_equal(own, scene) if k < len(self.codes) else _mean_likeness(own, scene)
-            weights /= np.where(np.isnan(own), 1.0, mean)
-        return Encoded(table, weights)
 
 
 def check_columns(template: Columns, scene: Columns) -> Columns:
@@ -106,8 +87,11 @@ def check_columns(template: Columns, scene: Columns) -> Columns:
             f"{list(scene)}; expected the same features on both sides."
         )
     for key, column in template.items():
-        if column.dtype != scene[key].dtype:
+        if column.dtype == scene[key].dtype:
+            continue
+        if not np.isnan(scene[key] if column.dtype == object else column).all():
             raise ValueError(f"Feature {key!r} holds numbers on one side and labels on the other.")
+        template[key] = np.full(len(column), None, scene[key].dtype)  # one side knows none of it
     return template
 
 
@@ -117,16 +101,3 @@ def _ranks(column: Floats, values: Floats) -> Floats:
     distinct, first, counts = np.unique(values, return_index=True, return_counts=True)
     ranks = np.interp(column, distinct, (first + counts / 2) / len(values))
     return np.where(np.isnan(column), np.nan, ranks)
-
-
-def _share_equal(own: Floats, scene: Floats) -> Floats:
-    blank = np.isnan(scene)
-    codes = np.nan_to_num(own).astype(np.int64)
-    counts = np.bincount(scene[~blank].astype(np.int64), minlength=codes.max() + 1)
-    return np.asarray(np.maximum(counts[codes] + blank.sum(), 1) / len(scene))
-
-
-def _mean_likeness(own: Floats, scene: Floats) -> Floats:
-    sample = np.sort(scene)[:: len(scene) // SAMPLE + 1]
-    likeness = RANK_FLOOR + 1 / (1 + ((own[:, None] - sample) / RANK_WIDTH) ** 2)
-    return np.asarray(np.nan_to_num(likeness, nan=1.0).mean(axis=1))

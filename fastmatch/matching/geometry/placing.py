@@ -12,7 +12,7 @@ from fastmatch.matching.geometry.distortion import Distortion, point_residuals, 
 from fastmatch.matching.geometry.schedule import OVERHEAD, Stream
 from fastmatch.matching.geometry.workspace import SEEDS, Workspace
 from fastmatch.matching.verdict import CONVINCING, Placement, rival_floor
-from fastmatch.model.inputs import Floats
+from fastmatch.model.inputs import Floats, Ints
 from fastmatch.model.transform import Transform
 
 #: Estimated noise is at most this many spacings.
@@ -28,6 +28,13 @@ WIDER, MAX_WIDENINGS = 2.5, 3
 ROUGH, FINE = 0.04, 0.01
 #: Distortion may change the size by this share; past it, the copy is at another scale.
 STRETCH = 0.03
+#: With this many pairs, the inner half alone can show the scale.
+CORE = 16
+#: Pixels this many spacings wide are nearly all taken: the grid is itself the pattern, a lattice,
+#: and must stay recognisable. So its rounding counts as only this much noise.
+FULL_GRID, LATTICE_NOISE = 0.75, 0.05
+#: About the share of the poses under which pixels can coincide exactly.
+EXACT_TURNS = 0.003
 #: Placements with less evidence than this can never be reported.
 NEGLIGIBLE = rival_floor(0.0)
 #: In place of a seed: go on from the last result.
@@ -59,15 +66,9 @@ def place(space: Workspace, seed: int, stream: Stream) -> Placed:
     if space.noise is not None:
         refining = Refining(space.noise**2, space.noise**2, space.noise**2, True)
     result = _refine(space, nodes, seed, refining)
-    if result.noise < least and result.matched < len(nodes):
-        rounding = _rounding(space) ** 2
-        if rounding > refining.least:
-            coarse = Refining(rounding, rounding, max(refining.greatest, rounding), True)
-            result = _refine(space, nodes, seed, coarse)
     best = _straightened(space, stream, result, refining)
     for _ in range(MAX_WIDENINGS):
-        other = _widened(space, stream, best, refining)
-        if other is None or other.evidence < best.evidence + 1:
+        if (other := _widened(space, stream, best, refining)) is None:
             break
         best = other
     if rescaled := _rescaled(space, stream, best, refining):
@@ -80,19 +81,35 @@ def _rescaled(
 ) -> Placement | None:
     """The placement with its scale set free, if that fits better at a scale that is not allowed."""
     shape, model = space.shape, space.model
-    share = _matched(last) / shape.n_template
-    width = shape.diagonal * stream.low * space.unit * math.sqrt(share)
+    count = _matched(last)
+    # The matched nodes may be one cluster, and then span far less than their share.
+    span = min(shape.diagonal, 1.5 * shape.spacing * count ** (1 / shape.dims))
+    width = stream.low * space.unit * (shape.diagonal if count == shape.n_template else span)
     if last.evidence < NEGLIGIBLE or last.rmsd < 0.12 * STRETCH * width:
         return None  # a stretch would have left larger residuals
     free = model._replace(min_scale=model.min_scale / 2, max_scale=model.max_scale * 2)
     start = refining._replace(variance=max((last.noise / space.unit) ** 2, refining.least))
-    result = _refine(space, space.template(stream.mirrored), RESUME, start, free)
+    nodes = space.template(stream.mirrored)
+    if CORE <= count < 0.6 * shape.n_template:
+        # A few far pairs, matched by chance, would hold the scale where it is.
+        _keep_core(space.pairs[ASSIGNED], nodes[:, :3])
+        core = _refine(space, nodes, RESUME, start._replace(reassign=False), free)
+        start = start._replace(variance=min(max(core.noise**2, start.least), start.greatest))
+    result = _refine(space, nodes, RESUME, start, free)
     scale = space.state[0]["fit"]["scale"]
     allowed = model.min_scale * (1 - STRETCH) <= scale <= model.max_scale * (1 + STRETCH)
-    explains = result.noise * space.unit < 0.6 * last.noise and result.evidence > CONVINCING
-    if allowed or not explains or result.evidence < rival_floor(last.evidence):
+    tighter = result.noise * space.unit < 0.6 * last.noise
+    explains = tighter or rival_floor(result.evidence) > last.evidence
+    if allowed or not explains or result.evidence < max(rival_floor(last.evidence), CONVINCING):
         return None
     return _placement(space, result, stream.mirrored)
+
+
+def _keep_core(assignment: Ints, places: Floats) -> None:
+    """Drop the half of the pairs that lie farthest from their middle."""
+    matched = np.flatnonzero(assignment >= 0)
+    arms = np.linalg.norm(places[matched] - np.median(places[matched], axis=0), axis=1)
+    assignment[matched[arms > np.median(arms)]] = -1
 
 
 def _widened(
@@ -103,11 +120,14 @@ def _widened(
     nodes = space.template(stream.mirrored)
     if last.evidence < 0 or count >= len(nodes) * (1.0 if noise > ROUGH else 0.6) or noise < FINE:
         return None
-    variance = max(WIDER * noise, 2 * ROUGH) ** 2
-    if _refine(space, nodes, RESUME, Refining(variance, variance, math.inf, True)).matched <= count:
-        return None
-    result = _refine(space, nodes, RESUME, refining._replace(variance=variance))
-    return _straightened(space, stream, result, refining)
+    variance, saved = max(WIDER * noise, 2 * ROUGH) ** 2, space.save()
+    if _refine(space, nodes, RESUME, Refining(variance, variance, math.inf, True)).matched > count:
+        result = _refine(space, nodes, RESUME, refining._replace(variance=variance))
+        wider = _straightened(space, stream, result, refining)
+        if wider.evidence >= last.evidence + 1:
+            return wider
+    space.restore(saved)
+    return None
 
 
 def _straightened(
@@ -117,9 +137,11 @@ def _straightened(
     placement = _placement(space, result, stream.mirrored)
     suspect = result.evidence > 0 if space.shape.segments else result.coherence > COHERENT
     if suspect and result.evidence > HOPEFUL and result.noise > space.least_noise:
+        saved = space.save()
         bent = _bend(space, space.template(stream.mirrored), result, refining)
         if bent and bent.evidence > result.evidence:
             return _placement(space, bent, stream.mirrored)
+        space.restore(saved)
     return placement
 
 
@@ -134,7 +156,12 @@ def _refine(
     model, grid, seeds = model or space.model, space.index.grid, space.seeds[seed:]
     outcome = refine(model, refining, nodes, grid, space.scratch, space.state, seeds, space.pairs)
     space.work += outcome[-1] + 2 * OVERHEAD
-    return Refined(*outcome[:-1])
+    result = Refined(*outcome[:-1])
+    least = _rounding(space, result) ** 2 if result.noise < space.least_noise else 0.0
+    if least > refining.least:
+        coarse = Refining(least, least, max(refining.greatest, least), refining.reassign)
+        return _refine(space, nodes, seed, coarse, model)
+    return result
 
 
 def _bend(space: Workspace, nodes: Floats, result: Refined, refining: Refining) -> Refined | None:
@@ -166,16 +193,16 @@ def _distortion(space: Workspace, nodes: Floats) -> Distortion:
     return Distortion(measure(nodes, scene, space.pairs[ASSIGNED], fit, space.shape.dims))
 
 
-def _rounding(space: Workspace) -> float:
+def _rounding(space: Workspace, result: Refined) -> float:
     """The noise of rounding the scene's coordinates, if they lie on a grid such as pixels.
 
     On a grid a few nodes can coincide exactly by chance, so exactness proves no more than this.
     """
-    gaps = np.diff(np.sort(space.scene.centres[:1000], axis=0), axis=0) / space.unit
-    gaps = gaps[gaps > 1e-7]
-    steps = gaps / gaps.min(initial=math.inf)
-    on_grid = len(gaps) and abs(steps - steps.round()).max() < 1e-3
-    return min(0.3 * float(gaps.min()), 0.05) if on_grid else 0.0
+    pixel, count = space.scene.pixel() / space.unit, space.shape.n_template
+    if result.matched == count:
+        # Only a few turns keep a grid on itself, while the evidence charges for all of them.
+        return min(0.4 * pixel * EXACT_TURNS ** (1 / max(2 * count - 3, 3)), LATTICE_NOISE)
+    return LATTICE_NOISE if pixel > FULL_GRID else 0.4 * pixel
 
 
 def _placement(space: Workspace, result: Refined, mirrored: bool) -> Placement:

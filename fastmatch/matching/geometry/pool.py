@@ -42,15 +42,22 @@ class Pool:
         for one in met:
             self.add(one)
 
+    def nearly_repetitive(self) -> bool:
+        """Whether the template fits about as well in several places that are not exact repeats."""
+        noises = [one.noise for one in self._rivals()] if len(self.kept) > 2 else []
+        return len(noises) > 2 and max(noises) > 1.01 * min(noises)
+
     def saturated(self) -> bool:
         """Whether more placements could change neither the verdict nor the best one much."""
         if self.best is None or len(self.kept) <= MAX_ALTERNATIVES:
             return False
-        floor = rival_floor(self.best.evidence)
         return len(self.kept) > PLENTY or (
-            self.best.assignment.min() >= 0
-            and sum(one.evidence >= floor for one in self.kept) > MAX_ALTERNATIVES
+            self.best.assignment.min() >= 0 and len(self._rivals()) > MAX_ALTERNATIVES
         )
+
+    def _rivals(self) -> list[Placement]:
+        floor = rival_floor(self.best.evidence) if self.best else math.inf
+        return [one for one in self.kept if one.evidence >= floor]
 
     def _is_banned(self, placement: Placement) -> bool:
         pairs = _pairs(placement)

@@ -54,6 +54,7 @@ class Side:
         self.centres: Floats = shapes.mean(axis=1) if self.segments else shapes
         self.count, self.dims = self.centres.shape
         self._extent: Extent | None = None
+        self._pixel: float | None = None
         self._indexes: dict[int, Index] = {}
 
     def extent(self) -> Extent:
@@ -71,6 +72,16 @@ class Side:
         if self.segments:  # segments that share a midpoint still have a size
             spacing = max(spacing, 0.02 * float(np.median(np.ptp(self.shapes, axis=1))))
         return Extent(low, high, max(spacing, 1e-15 * diagonal) or 1.0, diagonal)
+
+    def pixel(self) -> float:
+        """The step of the grid on which the coordinates lie, or 0 if they lie on none."""
+        if self._pixel is None:
+            gaps = np.diff(np.sort(self.centres[:1000], axis=0), axis=0)
+            gaps = gaps[gaps > 1e-7 * self.extent().spacing]
+            steps = gaps / gaps.min(initial=math.inf)
+            on_grid = len(gaps) and abs(steps - steps.round()).max() < 1e-3
+            self._pixel = float(gaps.min()) if on_grid else 0.0
+        return self._pixel
 
     def index(self, zoom: int = 0) -> "Index":
         """The grid of these nodes in cells of 2**zoom spacings, built on first use."""

@@ -22,6 +22,8 @@ RIVAL_MISS = 0.13
 RIVAL_EFFORT, RIVAL_WORK = 2, 1_000_000
 #: The share of a failed search's work that goes on looking for the mirror image.
 MIRROR_EFFORT = 0.1
+#: In a repetitive scene a placement with this many times less noise is sought, with this work.
+TIGHTER, TIGHTER_WORK = 4.0, 80_000_000
 
 
 class Search:
@@ -43,6 +45,8 @@ class Search:
         if (best := self.pool.best) and best.convincing:
             share, slice_like = self._describe(best)
             self._seek_rivals(best, share)
+            if self.pool.nearly_repetitive() and self.space.noise is None:
+                self._seek_tighter(best.noise / self.space.unit / TIGHTER, 0.8 * share)
             if not self.options.reflection and (slice_like or not self._certain()):
                 self._discard_mirror_slice()
         return self.pool.kept or ([self.pool.best] if self.pool.best else [])
@@ -53,11 +57,9 @@ class Search:
 
     def mirror_image(self, effort: float = MIRROR_EFFORT) -> Placement | None:
         """A brief look for a mirror image that is not allowed; `effort` is a share of the work."""
-        space, aside = self.space, Search(self.space)
-        budget, finished = space.budget, space.finished
-        space.budget = min(budget, (1 + effort) * space.work + 50_000)
-        aside._find((True,))
-        space.budget, space.finished = budget, finished
+        aside = Search(self.space)
+        with self.space.briefly(effort * self.space.work + 50_000):
+            aside._find((True,))
         return aside.pool.best if aside._certain() else None
 
     def _discard_mirror_slice(self) -> None:
@@ -73,13 +75,13 @@ class Search:
     def _describe(self, placement: Placement) -> tuple[float, bool]:
         """The share of the nodes that are matched, and whether they may be a mirror image's slice.
 
-        They may if they are few and rough, or so thin that turning them over would change little.
+        They may if they are few, or so thin that turning them over would change little.
         """
         space, nodes = self.space, self.space.template(False)
         count, thinnest = measure_matched(nodes, placement.assignment, space.shape.dims)
         share, noise = count / len(nodes), max(placement.noise / space.unit, space.least_noise)
         thin = thinnest * (self.finder.low if self.finder else 1.0) < 4 * noise
-        return share, (thin or share < 0.6) if noise > ROUGH else (thin and share < 1)
+        return share, (thin or share < 0.6) if noise > ROUGH else share < (1 if thin else 0.45)
 
     def _usual(self) -> Stream:
         """The likeliest guess, tried before any planning, which would cost a small job dearly."""
@@ -102,17 +104,19 @@ class Search:
             if self.convinced:
                 patience = min(patience, DOUBT_EFFORT * space.work)
 
-    def _pass(self, stream: Stream) -> None:
+    def _pass(self, stream: Stream, *, whole: bool = False) -> None:
         space, pool, best = self.space, self.pool, self.pool.best
         for seed in run_pass(space, stream):
             placement, rescaled = place(space, seed, stream)
             stream.duds += placement.evidence < 0
             if rescaled:
                 pool.ban(placement)
-                self.rescaled |= placement.evidence > CERTAIN
+                if placement.evidence > CERTAIN and not self.rescaled:
+                    self.rescaled = True
+                    space.pairs[SETTLED] = space.grid_rows(placement.assignment)
             else:
                 pool.add(placement)
-            if space.exhausted() or self._enough():
+            if space.exhausted() or (not whole and self._enough()):
                 break
         if pool.best is not best:
             self.finder = stream
@@ -133,6 +137,21 @@ class Search:
                 self._pass(stream)
             else:
                 stream.remaining = 0
+
+    def _seek_tighter(self, noise: float, presence: float) -> None:
+        """In an orchard a plot fits loosely anywhere, which must not hide where it fits closely."""
+        space, finder, shape = self.space, self.finder, self.space.shape
+        if finder is None or noise < space.least_noise:
+            return
+        count = schedule.bases_needed(shape, presence, schedule.MISS)
+        level, scales = Level(noise, presence, 1.0), (finder.low, finder.high)
+        streams = [schedule.new_stream(shape, level, scales, way, count) for way in self.mirrors]
+        with space.briefly(RIVAL_EFFORT * space.work + TIGHTER_WORK):
+            for stream in schedule.in_turn(shape, streams):
+                self._pass(stream, whole=True)
+                if space.exhausted() or not self.pool.nearly_repetitive():
+                    break
+        space.finished &= not space.deadline.passed
 
     def _rival_streams(self, best: Placement, presence: float) -> list[Stream]:
         """Passes at the noise now known, on bases of matched nodes, enough to meet another copy."""
