@@ -194,7 +194,7 @@ def _draw_template(ax: Axes, picture: Picture, template: Sketch) -> None:
 
 def _draw(ax: Axes, sketch: Sketch, nodes: Mask, lines: Mask, style: Style) -> None:
     marks = sketch.nodes[nodes] if sketch.has_marks else sketch.nodes[:0]
-    is_crowded = max(len(marks), lines.sum()) > N_VECTOR
+    is_crowded = max(len(marks), int(lines.sum())) > N_VECTOR
     shared: dict[str, Any] = {"color": style.colour, "rasterized": is_crowded, "zorder": 2}
     if lines.any():
         width = style.width * (0.3 if is_crowded else 0.7 if sketch.has_marks else 1)

@@ -97,7 +97,7 @@ class Rung:
                 *(kind._replace(chance=kind.chance / 8) for kind in self.kinds),
                 *STRUCTURAL,
             ]
-            self.survives_losses |= self.headroom > SPARE / 4
+            self.survives_losses |= bool(self.headroom > SPARE / 4)
         #: The best seed that was not worth polishing at once, and its level.
         self.seed: Ints | None = None
         self.peak = -math.inf
