@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from fastmatch.kernels.costs.queries import fill_table
-from fastmatch.kernels.dense.band import backtrack, chain_step, tetragram_step, trigram_step
+from fastmatch.kernels.dense.band import backtrack, chain_step, meet, tetragram_step, trigram_step
 from fastmatch.kernels.dense.tile import LANES
 from fastmatch.model.inputs import Floats
 from fastmatch.solvers.costs import compiled
@@ -129,11 +129,6 @@ class _Forward:
         else:
             tetragram_step(message, self.tables, unary, out, *span)
 
-    def in_node_order(self, message: Floats) -> Floats:
-        """A view with one axis for each of the message's nodes, oldest first, and no padding."""
-        real = message[:, :, : self.arrays.n_scene].swapaxes(0, 1)
-        return real.reshape((self.arrays.n_scene,) * self.job.band)
-
 
 def solve(job: Job) -> Answer:
     forward, band = _Forward(job), job.band
@@ -154,10 +149,9 @@ def min_marginals(job: Job) -> Floats:
     lowest, last = np.empty((len(job.order), job.problem.n_scene)), len(forward.messages) - 1
     scratch = np.empty_like(forward.messages[0])
     for k in {*range(0, last, band), last}:
-        shared = forward.in_node_order(forward.clique(k, scratch))
-        total = forward.in_node_order(forward.messages[k])
-        total -= np.where(np.isinf(shared), 0, shared)
-        total += backward.in_node_order(backward.messages[last - k]).T
-        for axis in range(band):
-            lowest[k + axis] = total.min(axis=tuple(set(range(band)) - {axis}))
+        opposite = backward.messages[last - k]
+        opposite = opposite.swapaxes(1, 2) if band > 1 else opposite
+        minima = np.full((3, job.problem.n_scene), np.inf)
+        meet(forward.messages[k], opposite, forward.clique(k, scratch), minima)
+        lowest[k : k + band] = minima[[[2], [0, 2], [0, 1, 2]][band - 1]]
     return lowest

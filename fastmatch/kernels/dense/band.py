@@ -85,3 +85,20 @@ def backtrack(costs: Costs, messages: Floats, order: Ints, band: int, labels: In
                 total += pair_cost(costs, order[k], order[k + band], a, d)
                 if total < lowest:
                     lowest, labels[k] = total, a
+
+
+@kernel
+def meet(forward: Floats, backward: Floats, shared: Floats, lowest: Floats) -> None:
+    """lowest[axis] = the minimum of forward + backward - shared over the other two axes.
+
+    All three are (b, a, c), and the rows of `lowest`, which start at inf, are for a, b and c.
+    """
+    for b in range(forward.shape[0]):
+        for a in range(forward.shape[1]):
+            least = np.inf
+            for c in range(lowest.shape[1]):
+                # Where `shared` is inf this is NaN, which is lower than nothing.
+                total = forward[b, a, c] - shared[b, a, c] + backward[b, a, c]
+                least = total if total < least else least
+                lowest[2, c] = total if total < lowest[2, c] else lowest[2, c]
+            lowest[0, a], lowest[1, b] = min(lowest[0, a], least), min(lowest[1, b], least)
