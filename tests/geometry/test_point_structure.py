@@ -27,7 +27,7 @@ def packed(rng):
 
 
 @pytest.mark.parametrize(
-    ("draw", "count", "seeds"), [(rows, 30, (0, 1)), (packed, 40, (11, 13, 14))]
+    ("draw", "count", "seeds"), [(rows, 30, (0, 8)), (packed, 40, (11, 13, 14))]
 )
 def test_patterns_of_one_kind_are_not_copies(draw, count, seeds):
     for seed in seeds:
@@ -72,9 +72,10 @@ def test_four_exact_pixels_convince_in_a_sparse_scene_only():
         assert not fm.match_points(other[plot(rng, other, 4)], dense).found
 
 
-def test_placeholder_rows_on_both_sides_are_one_coincidence():
+@pytest.mark.parametrize("count", [30, 70])
+def test_placeholder_rows_on_both_sides_are_one_coincidence(count):
     rng = np.random.default_rng(0)
-    template, scene = rng.uniform(0, 1000, (30, 2)), rng.uniform(0, 1000, (600, 2))
+    template, scene = rng.uniform(0, 1000, (count, 2)), rng.uniform(0, 1000, (600, 2))
     template[20:], scene[500:] = 0, 0
     assert not fm.match_points(template, scene).found
 

@@ -33,9 +33,13 @@ from fastmatch.kernels.jit import inner
 NEIGHBOURHOOD = 16.0
 #: The nearest of them, which show whether a node is in a small clump.
 CLUMP = 6
-#: So few of them show whether it is in a row or on a curve. They often line up by chance, so their
-#: density counts in full only when it is well over this many times the neighbourhood's.
-IN_LINE, BY_CHANCE = 4, 2.5
+#: The nearest of them, which show whether it is in a row or on a curve.
+IN_LINE = 4
+#: By chance, so few nodes seem up to this many times as thin as a ball, or as dense as their cell.
+THIN, CROWDED = 2.5, 11.0
+#: The ball out to the nearest of those over that out to the last averages 1/4 for random nodes.
+#: Nodes count as random up to the first of these averages, and as packed from the second on.
+LOOSE, PACKED = 0.35, 0.55
 #: The log of the number of noise levels that estimating the noise amounts to trying.
 NOISE_CHOICES = 2.5
 #: The share of present nodes has a beta prior with these parameters: most nodes, as a rule.
@@ -65,10 +69,24 @@ def presence_odds(matched: int, missing: int) -> float:
 
 
 @inner
+def _ball(dims: int, squared: float) -> float:
+    """The volume of a ball, from its squared radius."""
+    return math.pi * squared * (1.0 if dims == 2 else 4.0 / 3.0 * math.sqrt(squared))
+
+
+@inner
+def _sure(ratio: float, usual: float) -> float:
+    """From 0 for a ratio that chance often gives to 1 for one well over the `usual` limit."""
+    share = usual / ratio if ratio > 0.0 else 1e9
+    return 1.0 / (1.0 + share * share * share)
+
+
+@inner
 def _neighbourhood(model: Model, fit: Record, grid: Grid, node: int, out: Rows) -> int:
     """List about NEIGHBOURHOOD scene rows round one, and return their number."""
-    ball = math.pi if model.dims == 2 else 4.0 / 3.0 * math.pi
-    reach = (NEIGHBOURHOOD / (ball * grid.nodes[node, WEIGHT])) ** (1.0 / model.dims)
+    reach = (NEIGHBOURHOOD / (_ball(model.dims, 1.0) * grid.nodes[node, WEIGHT])) ** (
+        1.0 / model.dims
+    )
     count, change = 0, 1.0
     for _ in range(60):
         reach *= change
@@ -135,9 +153,7 @@ def _clump_density(
             counted = min(counted, squared)
     for k in range(CLUMP):
         if closest[k] >= counted:
-            squared = closest[k] + 2.0 * fit.variance
-            volume = math.pi * squared * (1.0 if dims == 2 else 4.0 / 3.0 * math.sqrt(squared))
-            density = max(density, 0.27 * (k + 1) / volume)
+            density = max(density, 0.27 * (k + 1) / _ball(dims, closest[k] + 2.0 * fit.variance))
     return density
 
 
@@ -151,11 +167,12 @@ def _surprise(
     scratch: Scratch,
     partner: int,
     place: Vector,
-) -> tuple[float, float, float]:
-    """The densities of the scene and of a clump round a pair, and what else chance is owed.
+) -> tuple[float, float, float, float]:
+    """The densities of the scene and of a clump round a pair, its ease, and its scarcity.
 
-    Where the neighbours look like the node too, its likeness is no surprise. Where many of them
-    are taken by other nodes, finding a free one is.
+    Chance makes a pair `ease` times as often in a clump or row, or where the neighbours look like
+    the node too. Where many of them are taken, finding a free one is a surprise: that log is the
+    scarcity.
     """
     nearby, scene = scratch.lists[2], grid.nodes
     count = _neighbourhood(model, fit, grid, partner, nearby)
@@ -170,16 +187,14 @@ def _surprise(
     scarcity = 1.0 + (1.0 - share) / share * math.log(1.0 - share)
     density = _local_density(model.dims, fit.variance, scene, nearby, count)
     clump = _clump_density(model.dims, fit, scene, partner, scratch, count)
-    # Nodes that keep their distance, as packed cells do, seldom want the same partner anyway.
-    empty = density * (4.0 / 3.0 * math.sqrt(fit.gain[0]) if model.dims == 3 else 1.0)
-    scarcity *= min(16.0 * math.exp(-2.0 * math.pi * fit.gain[0] * empty), 1.0)
     # Two nodes in one row are one coincidence, but far-apart nodes on a curve are not.
     if taken and fit.gain[IN_LINE - 1] > 9.0 * fit.variance:
         count = _keep_within(scene, partner, fit.gain[IN_LINE - 1], nearby, count)
         line = _local_density(model.dims, fit.variance, scene, nearby, count)
-        clump = max(clump, line * line / (line + BY_CHANCE * density))
+        thinness = line / max(density, IN_LINE / _ball(model.dims, fit.gain[IN_LINE - 1]))
+        clump = max(clump, line * _sure(thinness, THIN))
     scratch.owner[partner] = node + 1
-    return density, clump, scarcity - math.log(max(alike / others, 1.0) * max(clump / density, 1.0))
+    return density, clump, max(alike / others, 1.0) * max(clump / density, 1.0), scarcity
 
 
 @inner
@@ -217,26 +232,33 @@ def weigh(
     for node in range(len(template)):
         if assignment[node] >= 0:
             scratch.price[assignment[node]] = math.inf
-    total, log_density = 0.0, 0.0
+    total, log_density, scarcity, evenness = 0.0, 0.0, 0.0, 0.0
     for node in range(len(template)):
         partner, place = assignment[node], moved(fit, row(template, node))
         _, free, second = best_partner(model, fit, template, node, grid, scratch, place, odds)
         if partner < 0:
             total += math.log(1.0 + free + second)
             continue
-        density, clump, extra = _surprise(model, fit, template, node, grid, scratch, partner, place)
+        density, clump, ease, scarce = _surprise(
+            model, fit, template, node, grid, scratch, partner, place
+        )
+        evenness += (min(fit.gain[0], 1e30) / (fit.gain[IN_LINE - 1] + 1e-30)) ** (0.5 * model.dims)
         closeness, likeness = compare(model, fit, template, node, scene, partner, place, 0.0)
         log_density += math.log(density)
         if pairs[PINNED, node] >= 0:
             ratio = closeness / density * len(scene)
             total += math.log(ratio) if ratio > CONTRADICTED else -math.inf
         else:
-            # The other partners were valued against the cell's density, which misses a clump.
-            others = (free + second) / max(min(clump, density) / scene[partner, WEIGHT], 1.0)
-            total += math.log(closeness * likeness / density + (1.0 + others) / odds) + extra
+            # The two other partners were valued against the cell, whose density misses a clump.
+            excess = min(clump, density) / scene[partner, WEIGHT]
+            others = (free + second) / max(2.0 * excess * _sure(excess, CROWDED), 1.0)
+            total += math.log((closeness * likeness / density + (1.0 + others) / odds) / ease)
+            scarcity += scarce
     for node in range(len(template)):
         if assignment[node] >= 0:
             scratch.price[assignment[node]], scratch.owner[assignment[node]] = 0.0, 0
+    # Nodes that keep their distance, as packed cells do, seldom want the same partner anyway.
+    total += scarcity * min(max((PACKED - evenness / max(matched, 1)) / (PACKED - LOOSE), 0.0), 1.0)
     total += _log_beta(matched + PRESENT, missing + ABSENT) - _log_beta(PRESENT, ABSENT)
     log_volume = math.log(len(scene)) - log_density / max(matched, 1)
     return total - _log_poses(model, fit, log_volume) - NOISE_CHOICES
