@@ -1,17 +1,9 @@
 """match_points and match_segments: time, memory, accuracy and work."""
 
-import tempfile
-
 import numpy as np
 
 import fastmatch as fm
 from fastmatch.generators import Instance, planted_points, planted_segments
-
-FIRST_CALL = """
-import fastmatch as fm
-from fastmatch.generators import planted_points
-fm.match_points(*planted_points(20, 300, 1, rng=0)[:2])
-"""
 
 
 def local(scene, noise, rng):
@@ -86,20 +78,3 @@ class MillionPoints:
 
     def peakmem_match(self):
         self.time_match()
-
-
-class FirstCall:
-    repeat, number, warmup_time = 1, 1, 0
-
-    def setup(self):
-        exec(FIRST_CALL)
-        self.empty_cache = tempfile.TemporaryDirectory()
-
-    def teardown(self):
-        self.empty_cache.cleanup()
-
-    def timeraw_in_a_later_process(self):
-        return FIRST_CALL
-
-    def timeraw_with_compilation(self):
-        return FIRST_CALL, f"import os; os.environ['NUMBA_CACHE_DIR'] = {self.empty_cache.name!r}"

@@ -52,7 +52,7 @@ class Pool:
         if self.best is None or len(self.kept) <= MAX_ALTERNATIVES:
             return False
         return len(self.kept) > PLENTY or (
-            self.best.assignment.min() >= 0 and len(self._rivals()) > MAX_ALTERNATIVES
+            int(self.best.assignment.min()) >= 0 and len(self._rivals()) > MAX_ALTERNATIVES
         )
 
     def _rivals(self) -> list[Placement]:
@@ -70,7 +70,7 @@ class Pool:
         pairs = _pairs(placement)
         votes = Counter(self._holders[pair] for pair in pairs if pair in self._holders)
         slot, shared = max(votes.items(), key=lambda vote: vote[1], default=(0, 0))
-        if 2 * shared <= min(len(pairs), (self.kept[slot].assignment >= 0).sum()):
+        if 2 * shared <= min(len(pairs), int((self.kept[slot].assignment >= 0).sum())):
             slot = len(self.kept)
             self.kept.append(placement)
         elif placement.evidence > self.kept[slot].evidence + TIE:
