@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from fastmatch.kernels.costs.protocol import Row
 from fastmatch.kernels.costs.queries import fill_table
 from fastmatch.kernels.dense.band import backtrack, chain_step, meet, tetragram_step, trigram_step
 from fastmatch.kernels.dense.tile import LANES
@@ -18,6 +19,8 @@ from fastmatch.solvers.job import Answer, Job, Map, serial_map, thread_map
 THREAD_CELLS = {1: 5e5, 2: 1.5e7, 3: 1e7}
 CALL_CELLS = {1: 2e7, 2: 5e8, 3: 5e8}
 TABLE_ROWS = 512
+KEPT_BYTES = 2**25
+"""Beyond this, reading a chain's attributes back is no quicker than computing them."""
 
 
 def _padded(n_scene: int) -> int:
@@ -66,6 +69,7 @@ class _Forward:
         n_calls = max(math.ceil(n_cells / CALL_CELLS[band]), threads)
         n_calls = min(n_calls, n_scene)
         self.spans = list(pairwise(n_scene * k // n_calls for k in range(n_calls + 1)))
+        self.kept_rows: dict[tuple[int, int], Row] = {}
         with thread_map(threads) as each:
             if threads > 1 and band == 3:
                 each(self.touch, range(len(self.messages)))
@@ -103,14 +107,23 @@ class _Forward:
             each(partial(self.product, first[:, None], unary[2], out), self.spans)
         return out
 
+    def stack(self, n_rows: int) -> Row:
+        """Room for the attributes of this many rows, or in a large scene of one."""
+        fits = self.row.attributes.nbytes * self.arrays.n_scene <= KEPT_BYTES
+        labels, costs, attributes, held = self.arrays.row()
+        height = n_rows if fits else 1
+        return Row(labels, costs, aligned(height, *attributes.shape), held[None].repeat(height, 0))
+
     def chain_step(self, k: int, each: Map) -> None:
         message, nodes = self.messages[k - 1, 0, 0], (self.nodes[k - 1], self.nodes[k])
 
         def part(span: tuple[int, int]) -> Floats:
             self.job.check_time()
             out = np.full(len(message), np.inf)
-            row = self.row if len(self.spans) == 1 else self.arrays.row()
-            chain_step(self.arrays.costs, nodes, message[span[0] : span[1]], span[0], row, out)
+            rows = self.kept_rows.get(span) or self.stack(span[1] - span[0])
+            if len(rows.held) > 1:
+                self.kept_rows[span] = rows
+            chain_step(self.arrays.costs, nodes, message[span[0] : span[1]], span[0], rows, out)
             return out
 
         self.messages[k, 0, 0] = reduce(np.minimum, each(part, self.spans)) + self.unary[k]

@@ -6,10 +6,16 @@ from typing import Any
 import numpy as np
 
 from fastmatch.kernels.costs.order import farthest_first
+from fastmatch.kernels.costs.queries import fill_table
 from fastmatch.model.inputs import Ints
 from fastmatch.model.methods import as_order
 from fastmatch.model.pairs.tables import TablePairs
 from fastmatch.model.problem import Problem
+from fastmatch.solvers.costs import compiled
+from fastmatch.solvers.job import Job
+
+PROBED_SCENES = range(400, 2**14)
+"""In a smaller scene a probe saves too little, and in a larger one it costs too much."""
 
 
 def choose_order(problem: Problem, method: str, order: object, rng: Any) -> Ints:
@@ -53,3 +59,19 @@ def most_linked_first(count: int, links: Ints) -> Ints:
             heapq.heappush(queue, (-linked[other], -len(neighbours[other]), other))
         placed[node] = None
     return np.array(list(placed))
+
+
+def is_rarer_backwards(job: Job) -> bool:
+    """Whether fewer scene pairs fit a band's last two edges than its first two, by a sample."""
+    problem, order = job.problem, job.order.tolist()
+    if not (2 <= job.band < len(order) - 1 and problem.n_scene in PROBED_SCENES):
+        return False
+    if problem.node_costs is not None:
+        return False
+    arrays, tables = compiled(problem), np.empty((4, 12, problem.n_scene))
+    for table, (i, j) in zip(tables, ((0, 1), (0, 2), (-1, -2), (-1, -3)), strict=True):
+        fill_table(arrays.costs, order[i], order[j], arrays.row(), table, 0)
+    sample = tables.ravel()[::17]
+    cheap = np.partition(sample, len(sample) // 32)[len(sample) // 32]
+    fits = (tables <= cheap).sum(axis=2)
+    return bool(fits[2] @ fits[3] < fits[0] @ fits[1])

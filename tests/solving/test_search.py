@@ -220,3 +220,14 @@ def test_prl_keeps_to_a_budget():
 def test_the_default_order_of_a_long_chain_holds_every_node():
     problem = fm.Problem.from_points(*(np.random.default_rng(15).random((n, 2)) for n in (3000, 4)))
     assert sorted(fm.solve(problem, "spdp").order) == list(range(3000))
+
+
+def test_a_band_has_one_optimum_from_either_end():
+    problem = points(np.random.default_rng(16), 10, 500, 3)
+    order = np.arange(10)
+    forward, backward = (fm.solve(problem, "jt3", order=path) for path in (order, order[::-1]))
+    assert forward.backend == backward.backend == "pruned"
+    assert forward.work == backward.work
+    assert_array_equal(forward.assignment, backward.assignment)
+    dense = fm.solve(problem, "jt3", backend="dense", order=order)
+    assert_array_equal(forward.assignment, dense.assignment)

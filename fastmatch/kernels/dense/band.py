@@ -16,11 +16,16 @@ from fastmatch.model.inputs import Floats, Ints
 
 @kernel
 def chain_step(
-    costs: Costs, nodes: tuple[int, int], message: Floats, start: int, row: Row, out: Floats
+    costs: Costs, nodes: tuple[int, int], message: Floats, start: int, rows: Row, out: Floats
 ) -> None:
-    """out[b] = min(out[b], min over a of message[a - start] + cost(a, b))."""
+    """out[b] = min(out[b], min over a of message[a - start] + cost(a, b)).
+
+    `rows` is a stack, which keeps each a's attributes for the next step if it is tall enough.
+    """
     edge = costs.edge(nodes[0], nodes[1])
     for n in range(len(message)):
+        slot = min(n, len(rows.held) - 1)
+        row = Row(rows.labels, rows.costs, rows.attributes[slot], rows.held[slot])
         count, before = costs.survey(edge, start + n, np.inf, row), message[n]
         row.costs[start + n] = np.inf
         for b in range(count):

@@ -9,6 +9,7 @@ import numpy as np
 
 from fastmatch.kernels.costs.graphs import Graphs
 from fastmatch.solvers.job import Answer, Job, Map, serial_map, thread_map
+from fastmatch.solvers.order import is_rarer_backwards
 from fastmatch.solvers.search.beam import Beam
 from fastmatch.solvers.search.conclusion import conclude
 from fastmatch.solvers.search.drafts import Polish, assign_by_unaries, start_greedily
@@ -49,6 +50,14 @@ def memory(n_template: int, n_scene: int, band: int) -> float:
 
 
 def solve(job: Job) -> Answer:
+    """A band is the same model from either end, so the search starts at the more telling one."""
+    if not is_rarer_backwards(job):
+        return _search(job)
+    found = _search(job._replace(order=job.order[::-1].copy()))
+    return found._replace(labels=None if found.labels is None else found.labels[::-1])
+
+
+def _search(job: Job) -> Answer:
     search, budget = Search(job), job.budget or default_budget(job)
     turns, limit = _turns(search), budget + job.overdraft
 
@@ -120,7 +129,8 @@ def _embeddings(search: Search) -> Iterator[Pass]:
 def _scouts(search: Search) -> Iterator[Pass | Beam]:
     """Without end: quick scouts, then wider ones in turn with bounds."""
     yield from _first_scouts(search)
-    yield from _slices(search.new_pass(pace=1.0, strays=2))
+    for pace in (0.3, 1.0):
+        yield from _slices(search.new_pass(pace, strays=2))
     yield from _in_turn(_wider(search), _bounds(search))
 
 
