@@ -92,9 +92,10 @@ def both_as_rustworkx(template, scene):
 CONTESTS = {
     "jt4": Contest(
         "The exact optimum of JT4",
-        "20 points with a jitter of 1 in a square of 1,000, in the same order for all.",
+        "20 points with a jitter of 1 in a square of 1,000, in the same order for all. "
+        "toulbar2 stops after 30 s of search, and what it has not solved by then counts as wrong.",
         lambda n_scene, rng: planted_points(20, n_scene, NOISE, rng=rng),
-        {30: 9, 100: 3, 300: 3, 1000: 1},
+        {30: 9, 100: 3, 300: 3, 1000: 5},
         {
             "fastmatch": exact("jt4"),
             "toulbar2": Entrant(told(peers.toulbar2, 3)),
