@@ -25,7 +25,7 @@ def as_floats(name: str, values: object, *, allow_inf: bool = False) -> Floats:
     if type(values) is not np.ndarray or values.dtype != np.float64 or not values.flags.carray:
         values = float_copy(name, values)
     array: Floats = values
-    if array.size and not (array.min() > -LARGEST and array.max() < LARGEST):
+    if not np.vdot(array, array) < LARGEST**2 / 2:  # one quick pass clears nearly all input
         bad = ~((abs(array) < LARGEST) | ((array == np.inf) & allow_inf))
         if not bad.any():
             return array
@@ -57,7 +57,7 @@ def _casting(values: Any) -> Any:
 
 def _coordinate_columns(values: Any, layouts: tuple[tuple[str, ...], ...]) -> Any:
     """Of a DataFrame or record array: the columns named as coordinates, or else all but the ids."""
-    fields = getattr(getattr(values, "dtype", None), "names", None)
+    fields = values.dtype.names if isinstance(values, np.ndarray) else None
     if not fields and not hasattr(values, "columns"):
         return values
     columns = {str(column).strip().lower(): column for column in fields or values.columns}
