@@ -16,6 +16,8 @@ from fastmatch.matching.verdict import Placement, rival_floor
 CERTAIN = 12.0
 #: ...for this many times the work done so far.
 DOUBT_EFFORT = 4
+#: Parallel lines, as on a facade, fit loosely in many places; below this a better one is sought.
+CERTAIN_SEGMENTS = 30.0
 #: The accepted chance of missing a second copy that is as complete as the first.
 RIVAL_MISS = 0.13
 #: Looking for rivals may cost this many times the work of finding the template, and this much.
@@ -126,14 +128,16 @@ class Search:
 
     def _seek_rivals(self, best: Placement, presence: float) -> None:
         space = self.space
-        if not (streams := self._rival_streams(best, presence)):
+        doubtful = space.scene.segments and best.evidence < CERTAIN_SEGMENTS
+        thorough = self.options.all_occurrences or doubtful
+        if not (streams := self._rival_streams(best, presence, thorough)):
             return
         limit = (1 + RIVAL_EFFORT) * space.work + RIVAL_WORK
         space.pairs[SETTLED] = space.grid_rows(best.assignment)
         for stream in schedule.in_turn(space.shape, streams):
             if self._enough() or space.exhausted():
                 return
-            if self.options.all_occurrences or space.work + stream.cost < limit:
+            if thorough or space.work + stream.cost < limit:
                 self._pass(stream)
             else:
                 stream.remaining = 0
@@ -153,13 +157,13 @@ class Search:
                     break
         space.finished &= not space.deadline.passed
 
-    def _rival_streams(self, best: Placement, presence: float) -> list[Stream]:
+    def _rival_streams(self, best: Placement, presence: float, thorough: bool) -> list[Stream]:
         """Passes at the noise now known, on bases of matched nodes, enough to meet another copy."""
         space, finder, shape = self.space, self.finder, self.space.shape
         assert finder is not None
         noise = space.noise or max(best.noise / space.unit, 3 * space.least_noise)
         covered = finder.noise > 0.85 * noise and len(self.pool.kept) == 1
-        if self.options.all_occurrences:
+        if thorough:
             noise, presence, covered = space.noise or max(1.5 * noise, finder.noise), 0.4, False
             count = schedule.bases_needed(shape, presence, 0.1 * schedule.MISS)
         elif presence < 1:
