@@ -9,7 +9,7 @@ import numpy as np
 from fastmatch.kernels.costs.graphs import Arcs, Graphs
 from fastmatch.kernels.costs.points import Points
 from fastmatch.kernels.costs.protocol import Costs, Geometry, Row, new_row
-from fastmatch.kernels.costs.queries import pair_covariance, total_energy
+from fastmatch.kernels.costs.queries import fill_table, pair_covariance, total_energy
 from fastmatch.kernels.costs.segments import Segments
 from fastmatch.kernels.costs.space import NO_TREE
 from fastmatch.kernels.costs.tables import Attributes, Tables
@@ -32,6 +32,13 @@ class Compiled(NamedTuple):
 
     def row(self) -> Row:
         return new_row(self.n_scene, self.n_attributes)
+
+    def tables(self, pairs: Ints, n_rows: int | None = None) -> Floats:
+        """(n, S, S): the costs of (n, 2) template pairs, or the first `n_rows` rows of each."""
+        tables, row = np.empty((len(pairs), n_rows or self.n_scene, self.n_scene)), self.row()
+        for table, (i, j) in zip(tables, pairs.tolist(), strict=True):
+            fill_table(self.costs, i, j, row, table, 0)
+        return tables
 
     def energy(self, order: Ints, band: int, labels: Ints) -> float:
         return total_energy(self.costs, self.unary, order, band, labels)

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from fastmatch.kernels.costs.order import farthest_first
-from fastmatch.kernels.costs.queries import fill_table
 from fastmatch.model.inputs import Ints
 from fastmatch.model.methods import as_order
 from fastmatch.model.pairs.tables import TablePairs
@@ -63,14 +62,13 @@ def most_linked_first(count: int, links: Ints) -> Ints:
 
 def is_rarer_backwards(job: Job) -> bool:
     """Whether fewer scene pairs fit a band's last two edges than its first two, by a sample."""
-    problem, order = job.problem, job.order.tolist()
+    problem, order = job.problem, job.order
     if not (2 <= job.band < len(order) - 1 and problem.n_scene in PROBED_SCENES):
         return False
     if problem.node_costs is not None:
         return False
-    arrays, tables = compiled(problem), np.empty((4, 12, problem.n_scene))
-    for table, (i, j) in zip(tables, ((0, 1), (0, 2), (-1, -2), (-1, -3)), strict=True):
-        fill_table(arrays.costs, order[i], order[j], arrays.row(), table, 0)
+    end_edges = order[np.array([(0, 1), (0, 2), (-1, -2), (-1, -3)])]
+    tables = compiled(problem).tables(end_edges, n_rows=12)
     sample = tables.ravel()[::17]
     cheap = np.partition(sample, len(sample) // 32)[len(sample) // 32]
     fits = (tables <= cheap).sum(axis=2)

@@ -9,7 +9,6 @@ from operator import iadd
 
 import numpy as np
 
-from fastmatch.kernels.costs.queries import fill_table
 from fastmatch.kernels.dense.relaxation import (
     Batch,
     Beliefs,
@@ -93,16 +92,13 @@ def _decode(logs: Floats) -> Ints | None:
 
 
 def _batch(arrays: Compiled, n_template: int, edges: Ints) -> Batch:
-    n_scene, row = arrays.n_scene, arrays.row()
-    tables = np.empty((len(edges), n_scene, n_scene))
-    for table, (i, j) in zip(tables, edges.tolist(), strict=True):
-        fill_table(arrays.costs, i, j, row, table, 0)
+    n_scene, tables = arrays.n_scene, arrays.tables(edges)
     floors = tables.min(axis=(1, 2))
     floors[floors == np.inf] = 0.0
     to_log_potentials(tables.reshape(-1, n_scene**2), floors)
     np.exp(tables, out=tables)  # NumPy's is vectorised, and Numba's is not
     scratch = np.empty((2, n_scene)), np.empty((n_template, n_scene))
-    return Batch(edges, tables, floors, *scratch, row)
+    return Batch(edges, tables, floors, *scratch, arrays.row())
 
 
 def _kernel_updates(job: Job, each: Map) -> Iterator[tuple[Floats, float]]:

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmatch.kernels.costs.points import Points
-from fastmatch.kernels.costs.queries import fill_table
 from fastmatch.kernels.costs.segments import Segments
 from fastmatch.kernels.costs.space import SKIP, Tree, fit_boxes
 from fastmatch.kernels.costs.tables import Tables
@@ -79,10 +78,8 @@ def _cells(positions: Floats) -> tuple[Ints, Ints]:
 
 def tabulated(arrays: Compiled, n_template: int) -> Compiled:
     """The same costs, with a table for every pair."""
-    links, row = np.column_stack(np.triu_indices(n_template, 1)), arrays.row()
-    tables = np.empty((len(links), arrays.n_scene, arrays.n_scene))
-    for table, (i, j) in zip(tables, links.tolist(), strict=True):
-        fill_table(arrays.costs, i, j, row, table, 0)
+    links = np.column_stack(np.triu_indices(n_template, 1))
+    tables = arrays.tables(links)
     return arrays._replace(costs=Tables(tables, slots_of(links, n_template), np.zeros(len(links))))
 
 
