@@ -1,11 +1,13 @@
 """Imports run one way, and kernels are cached safely."""
 
 import ast
+import collections
 import os
 import subprocess
 import sys
 from pathlib import Path
 
+import numba
 import pytest
 
 import fastmatch
@@ -84,3 +86,10 @@ def test_kernels_run_where_no_cache_can_be_written(tmp_path):
         (tmp_path / name).touch()  # a file in the folder's place stops even root
     blocked = str(tmp_path / "cache")
     assert run_kernel(tmp_path, XDG_CACHE_HOME=blocked, HOME=blocked) == ["compiled", "1"]
+
+
+def test_other_peoples_named_tuples_keep_their_fields():
+    arc = collections.namedtuple("Arc", ["edge", "cost", "survey", "measure"])
+    fastmatch.solve(fastmatch.Problem.from_points([[0, 0], [1, 0]], [[0, 0], [0, 1], [5, 5]]))
+    total = numba.njit(lambda one: one.edge + one.cost + one.survey + one.measure)
+    assert total(arc(1, 2, 3, 4)) == 10

@@ -7,10 +7,12 @@ price: no `np.empty`, array expression or `a[:] = b` inside a kernel. Views and 
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import wraps
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.extending import overload
 
 from fastmatch.kernels.cache import KernelCache
 
@@ -42,6 +44,22 @@ def summing(function: Function) -> Function:
     """As `inner`, for a sum whose terms may be regrouped, which lets it vectorise."""
     flags = {"reassoc", "contract"}
     return cast(Function, numba.njit(**OPTIONS, no_cpython_wrapper=True, fastmath=flags)(function))
+
+
+def generic(declaration: Function, *, inlined: bool = True) -> Function:
+    """Turn a protocol's method into a function for kernels: `f(x, ...)` runs `x.f(...)`.
+
+    `x` is a named tuple, and the method of its class is chosen at compile time. Overloading the
+    method itself would claim its name on every named tuple in the process, other people's too.
+    """
+
+    @wraps(declaration)
+    def implementation(self: Any, *_: Any) -> Any:
+        return getattr(self.instance_class, declaration.__name__)
+
+    options = {**OPTIONS, "forceinline": inlined, "no_cpython_wrapper": True}
+    overload(declaration, jit_options=options, strict=False)(implementation)
+    return declaration
 
 
 class _FirstCompile(event.Listener):  # type: ignore[misc]

@@ -4,6 +4,8 @@ import math
 import os
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from numbers import Real
 
 
@@ -23,6 +25,35 @@ class Deadline:
     @property
     def passed(self) -> bool:
         return time.perf_counter() > self.end
+
+
+class Budget:
+    """The work that a search may do. A `time_limit`, in seconds from now, stops it too.
+
+    Work is counted in elementary steps, so a search that only work can stop is repeatable.
+    """
+
+    __slots__ = ("end", "limit", "work")
+
+    def __init__(self, limit: float = math.inf, time_limit: float | None = None) -> None:
+        self.end, self.limit, self.work = Deadline(time_limit).end, limit, 0
+
+    @property
+    def timed(self) -> bool:
+        return self.end < math.inf
+
+    @property
+    def exhausted(self) -> bool:
+        return self.work >= self.limit or time.perf_counter() > self.end
+
+    @contextmanager
+    def at_most(self, work: float) -> Iterator[None]:
+        """Within the block, the budget is also exhausted by this much more work."""
+        limit, self.limit = self.limit, min(self.limit, self.work + work)
+        try:
+            yield
+        finally:
+            self.limit = limit
 
 
 def _physical_memory() -> int:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmatch.kernels.costs.protocol import Row
+from fastmatch.kernels.costs.protocol import Row, cost_of
 from fastmatch.kernels.costs.tables import list_all
 from fastmatch.kernels.graphs.arcs import find_arc
 from fastmatch.kernels.jit import inline
@@ -68,6 +68,6 @@ class Graphs(NamedTuple):
             b = self.scene.keys[arc] >> 1
             if b != last:
                 place = b if everyone else count
-                row.labels[place], row.costs[place] = b, self.cost(edge, a, b)
+                row.labels[place], row.costs[place] = b, cost_of(self, edge, a, b)
                 count, last = count + (not everyone), b
         return count

@@ -1,19 +1,15 @@
 """What the dense kernels and the search ask of a problem's costs.
 
-Each kind of problem is a named tuple with these methods. Numba compiles a kernel once for each kind
-that it meets, with the methods inlined.
+Each kind of problem is a named tuple with these methods, which kernels call through the functions
+at the end. Numba compiles a kernel once for each kind that it meets, with the methods inlined.
 """
 
-from collections.abc import Callable
-from functools import wraps
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from numba import types
-from numba.extending import overload_method
 from numpy.typing import NDArray
 
-from fastmatch.kernels.jit import OPTIONS
+from fastmatch.kernels.jit import generic
 from fastmatch.model.inputs import Floats
 
 BLOCK = 64
@@ -63,16 +59,7 @@ class Geometry(Costs, Protocol):
         """Write the attributes of a with each of start:stop to the columns of `out` from `at`."""
 
 
-def _compile_as_method(declaration: Callable[..., Any]) -> None:
-    name = declaration.__name__
-
-    @wraps(declaration)
-    def implementation(self: Any, *_: Any) -> Any:
-        return getattr(self.instance_class, name, None)
-
-    options = {**OPTIONS, "forceinline": True, "no_cpython_wrapper": True}
-    overload_method(types.BaseNamedTuple, name, jit_options=options, strict=False)(implementation)
-
-
-for _declaration in (Costs.edge, Costs.cost, Costs.survey, Geometry.measure):
-    _compile_as_method(_declaration)
+edge_of = generic(Costs.edge)
+cost_of = generic(Costs.cost)
+survey = generic(Costs.survey)
+measure = generic(Geometry.measure)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastmatch.kernels.costs.protocol import Costs, Geometry, Row
+from fastmatch.kernels.costs.protocol import Costs, Geometry, Row, cost_of, edge_of, measure, survey
 from fastmatch.kernels.jit import inline, kernel, summing
 from fastmatch.model.inputs import Floats, Ints
 
@@ -34,7 +34,7 @@ def pair_covariance(costs: Geometry, n_scene: int, scratch: Floats, out: Floats)
     shifts, sums = scratch[:, n_scene], scratch[:, n_scene + 1]
     for a in range(n_scene - 1):
         count = n_scene - a - 1
-        costs.measure(a, a + 1, n_scene, scratch, 0)
+        measure(costs, a, a + 1, n_scene, scratch, 0)
         for k in range(n_attributes):
             if a == 0:
                 shifts[k], sums[k] = scratch[k, 0], 0.0
@@ -54,7 +54,7 @@ def node_cost(unary: Floats, i: int, a: int) -> float:
 
 @inline
 def pair_cost(costs: Costs, i: int, j: int, a: int, b: int) -> float:
-    return np.inf if a == b else costs.cost(costs.edge(i, j), a, b)
+    return np.inf if a == b else cost_of(costs, edge_of(costs, i, j), a, b)
 
 
 @kernel
@@ -71,7 +71,7 @@ def total_energy(costs: Costs, unary: Floats, order: Ints, band: int, labels: In
 @kernel
 def fill_table(costs: Costs, i: int, j: int, row: Row, out: Floats, start: int) -> None:
     """out[a - start, b] = the cost of i at a with j at b. Columns past S are left as they are."""
-    edge = costs.edge(i, j)
+    edge = edge_of(costs, i, j)
     for n in range(len(out)):
-        costs.survey(edge, start + n, np.inf, Row(row.labels, out[n], row.attributes, row.held))
+        survey(costs, edge, start + n, np.inf, Row(row.labels, out[n], row.attributes, row.held))
         out[n, start + n] = np.inf

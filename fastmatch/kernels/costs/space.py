@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmatch.kernels.costs.protocol import CENTRE, COUNT, REACH, Geometry, Row
+from fastmatch.kernels.costs.protocol import CENTRE, COUNT, REACH, Geometry, Row, measure
 from fastmatch.kernels.jit import inline, kernel
 from fastmatch.model.inputs import Floats, Ints
 
@@ -78,7 +78,7 @@ def look_around(
     count = cell = 0
     while cell < max(len(tree.cells), 1):
         start, stop, cell = _next_span(tree, positions, a, reach, cell)
-        costs.measure(a, start, stop, row.attributes, count)
+        measure(costs, a, start, stop, row.attributes, count)
         labels = row.labels[count:]
         for n in range(stop - start):
             labels[n] = start + n

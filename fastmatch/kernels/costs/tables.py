@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmatch.kernels.costs.protocol import Row
+from fastmatch.kernels.costs.protocol import Row, cost_of
 from fastmatch.kernels.jit import inline
 from fastmatch.model.inputs import Floats, Ints
 
@@ -59,5 +59,5 @@ class Tables(NamedTuple):
     def survey(self, edge: tuple[int, bool], a: int, limit: float, row: Row) -> int:
         count = list_all(self.tables.shape[1], 0.0, row)
         for b in range(count):
-            row.costs[b] = self.cost(edge, a, b)
+            row.costs[b] = cost_of(self, edge, a, b)
         return count

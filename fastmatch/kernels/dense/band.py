@@ -7,7 +7,7 @@ padded with inf to a whole number of vectors.
 
 import numpy as np
 
-from fastmatch.kernels.costs.protocol import Costs, Row
+from fastmatch.kernels.costs.protocol import Costs, Row, edge_of, survey
 from fastmatch.kernels.costs.queries import pair_cost
 from fastmatch.kernels.dense.tile import LANES, ROWS, VECTORS, min_plus_tile
 from fastmatch.kernels.jit import inline, kernel
@@ -22,11 +22,11 @@ def chain_step(
 
     `rows` is a stack, which keeps each a's attributes for the next step if it is tall enough.
     """
-    edge = costs.edge(nodes[0], nodes[1])
+    edge = edge_of(costs, nodes[0], nodes[1])
     for n in range(len(message)):
         slot = min(n, len(rows.held) - 1)
         row = Row(rows.labels, rows.costs, rows.attributes[slot], rows.held[slot])
-        count, before = costs.survey(edge, start + n, np.inf, row), message[n]
+        count, before = survey(costs, edge, start + n, np.inf, row), message[n]
         row.costs[start + n] = np.inf
         for b in range(count):
             total = before + row.costs[b]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmatch.kernels.costs.protocol import Costs, Row
+from fastmatch.kernels.costs.protocol import Costs, Row, edge_of, survey
 from fastmatch.kernels.jit import inline, inner, kernel, summing
 from fastmatch.model.inputs import Floats, Ints
 
@@ -48,7 +48,7 @@ def to_log_potentials(costs: Floats, floors: Floats) -> None:
 @inner
 def _exact_message(costs: Costs, i: int, j: int, a: int, logs: Floats, row: Row) -> float:
     """log of the sum over c of psi_ij(a, c) b_j(c)."""
-    count, terms = costs.survey(costs.edge(i, j), a, np.inf, row), row.costs
+    count, terms = survey(costs, edge_of(costs, i, j), a, np.inf, row), row.costs
     terms[a] = np.inf
     peak, total = -np.inf, 0.0
     for c in range(count):

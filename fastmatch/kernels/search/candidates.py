@@ -3,7 +3,7 @@
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from fastmatch.kernels.costs.protocol import BLOCK, Costs
+from fastmatch.kernels.costs.protocol import BLOCK, Costs, cost_of, edge_of, survey
 from fastmatch.kernels.costs.queries import node_cost
 from fastmatch.kernels.jit import inline
 from fastmatch.kernels.search.bits import bits_below
@@ -32,7 +32,7 @@ def _list_from_anchor(
     """
     lowest = np.inf
     node, a, row = plan.steps[j].node, lane.levels[depth].label, lane.row
-    count = costs.survey(costs.edge(plan.steps[depth].node, node), a, room, row)
+    count = survey(costs, edge_of(costs, plan.steps[depth].node, node), a, room, row)
     lane.cursor[0].work += count // ROW_SPEED + LIST_WORK
     for start in range(0, count, BLOCK):
         bits = bits_below(row.costs, start, room)
@@ -52,12 +52,12 @@ def _add_edge(
     costs: Costs, lane: Lane, nodes: tuple[int, int], a: int, room: float, span: tuple[int, ...]
 ) -> tuple[int, float]:
     """Add an edge from label a to the list at span[0]:span[1], and write what fits at span[2]."""
-    edge, (start, stop, top) = costs.edge(nodes[0], nodes[1]), span
+    edge, (start, stop, top) = edge_of(costs, nodes[0], nodes[1]), span
     lane.cursor[0].work += stop - start + LIST_WORK
     lowest = np.inf
     for n in range(np.uint64(start), np.uint64(stop)):
         b = lane.labels[n]
-        cost = np.inf if b == a else lane.costs[n] + costs.cost(edge, a, b)
+        cost = np.inf if b == a else lane.costs[n] + cost_of(costs, edge, a, b)
         top, lowest = _push(lane, top, b, cost, room), cost if cost < lowest else lowest
     return top, lowest
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmatch.kernels.costs.protocol import Costs, Row
+from fastmatch.kernels.costs.protocol import Costs, Row, edge_of, survey
 from fastmatch.kernels.costs.queries import node_cost, pair_cost
 from fastmatch.kernels.jit import inline, inner, kernel
 from fastmatch.model.inputs import Floats, Ints
@@ -40,7 +40,9 @@ def _cost_at(costs: Costs, draft: Draft, k: int, label: int, limit: float) -> fl
 def _move(costs: Costs, draft: Draft, k: int, lowest: float, hurry: bool, row: Row) -> None:
     """Give level k its cheapest label below `lowest`, if any; in a hurry, the first such."""
     p = k - 1 if k else 1
-    count = costs.survey(costs.edge(draft.order[p], draft.order[k]), draft.labels[p], lowest, row)
+    count = survey(
+        costs, edge_of(costs, draft.order[p], draft.order[k]), draft.labels[p], lowest, row
+    )
     draft.work[0] += count // 3
     first = min(draft.labels[p], count) if hurry else 0  # past the labels taken in the same hurry
     for place in range(first, first + count):

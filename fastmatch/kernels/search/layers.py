@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmatch.kernels.costs.protocol import Costs, Row
+from fastmatch.kernels.costs.protocol import Costs, Row, edge_of, survey
 from fastmatch.kernels.costs.queries import node_cost, pair_cost
 from fastmatch.kernels.jit import inline, kernel
 from fastmatch.kernels.search.candidates import LIST_WORK
@@ -69,11 +69,14 @@ def extend(
 ) -> int:
     """Extend states while `out` has room, for about `quota` look-ups; -> the work done."""
     progress, row, work = growth.progress[0], growth.row, 0
-    edge, room = costs.edge(layer.nodes[0], layer.nodes[-1]), len(growth.out) - len(growth.touched)
+    edge, room = (
+        edge_of(costs, layer.nodes[0], layer.nodes[-1]),
+        len(growth.out) - len(growth.touched),
+    )
     while progress.state < len(layer.energies) and progress.n_out <= room and work < quota:
         state = progress.state
         a, before = layer.windows[state, 0], layer.energies[state]
-        count = costs.survey(edge, a, limit - before, row) if before < limit else 0
+        count = survey(costs, edge, a, limit - before, row) if before < limit else 0
         for n in range(count):
             energy, label = before + row.costs[n], row.labels[n]
             way = growth.cheapest[label]
