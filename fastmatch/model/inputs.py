@@ -7,14 +7,22 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from fastmatch.extras import require
+from fastmatch.model.columns import LAYOUTS, Choice, choose, key_of, named, unit_in
+from fastmatch.model.tables import Table, as_array, as_table
+
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.int64]
 
-POINT_COLUMNS = (("x", "y", "z"), ("x", "y"))
-SEGMENT_COLUMNS = (("x1", "y1", "z1", "x2", "y2", "z2"), ("x1", "y1", "x2", "y2"))
-ID_COLUMN = re.compile(r"(.*[ _.])?(id|index|idx|name|label)|unnamed: \d+")
 LARGEST = 1e150
 """Squares of larger coordinates overflow."""
+NOT_FLAT = {
+    "sky": "places on the sky, which only the scene of match_points may be; project them first",
+    "globe": "longitude and latitude, which are not flat; project them first, as to UTM",
+    "graphs": "the ends of edges; make a graph of them, for match_graphs",
+}
+SEXAGESIMAL = re.compile(r"\s*[-+]?\d+[ :hd°]\s*\d")
+DEGREES = {"rad": 180 / np.pi, "h": 15.0, "arcmin": 1 / 60, "arcsec": 1 / 3600, "mas": 1 / 3.6e6}
 
 
 def as_floats(name: str, values: object, *, allow_inf: bool = False) -> Floats:
@@ -55,22 +63,135 @@ def _casting(values: Any) -> Any:
     return "safe" if np.iscomplexobj(values) else "unsafe"
 
 
-def _coordinate_columns(values: Any, layouts: tuple[tuple[str, ...], ...]) -> Any:
-    """Of a DataFrame or record array: the columns named as coordinates, or else all but the ids."""
-    fields = values.dtype.names if isinstance(values, np.ndarray) else None
-    if not fields and not hasattr(values, "columns"):
+def coordinate_columns(name: str, table: Table, kind: str | None = None) -> Choice:
+    """What the table's rows are, and the columns that place them."""
+    if table.axes is None:
+        return choose(name, table.columns, kind)
+    angles = named(table.axes, ["sky", "globe"])
+    kind = kind or ("segments" if len(table.axes) in (4, 6) else "points")
+    return angles[0] if angles else Choice(kind, table.axes)
+
+
+def _coordinates(name: str, values: Any, kind: str | None) -> Any:
+    """The coordinates of a table or of geometries, side by side. Anything else is left as it is."""
+    if type(values) is np.ndarray and values.dtype.names is None:
         return values
-    columns = {str(column).strip().lower(): column for column in fields or values.columns}
-    named = next((layout for layout in layouts if set(layout) <= set(columns)), None)
-    keys = named or [key for key in columns if not ID_COLUMN.fullmatch(key)]
-    if fields:
-        return np.ma.column_stack([values[columns[key]] for key in keys])
-    return values[[columns[key] for key in keys]]
+    if hasattr(type(values), "get_coordinates") and "geometry" in map(str, np.ravel(values.dtypes)):
+        return geometry_coordinates(name, values.geometry)
+    if _is_sky_coord(values):
+        raise ValueError(f"{name} holds {NOT_FLAT['sky']}.")
+    table = as_table(values)
+    if table is None:
+        return values
+    kind, columns = coordinate_columns(name, table, kind)
+    if kind in NOT_FLAT:
+        raise ValueError(f"{name}: {' and '.join(map(repr, columns))} are {NOT_FLAT[kind]}.")
+    if not columns:
+        return []
+    unit = unit_of(table.array(columns[0]))
+    return np.column_stack([_numbers(name, table, column, unit) for column in columns])
+
+
+def _numbers(name: str, table: Table, column: Hashable, unit: Any = None) -> Floats:
+    """A column of finite numbers, in `unit` if it has a unit of its own."""
+    if column in table.faults:
+        raise ValueError(table.faults[column])
+    values = table.array(column)
+    numbers = as_floats(f"{name}'s column {column!r}", as_array(values))
+    own = unit_of(values)
+    return numbers if unit is None or own is None or own == unit else own.to(unit, numbers)
+
+
+def geometry_coordinates(name: str, geometry: Any) -> Floats:
+    """A row for each shape of a GeoSeries: a point, or both ends of a straight line."""
+    if geometry.crs is not None and geometry.crs.is_geographic:
+        raise ValueError(
+            f"{name} is in {NOT_FLAT['globe']}: {name}.to_crs({name}.estimate_utm_crs())."
+        )
+    counts = geometry.count_coordinates().to_numpy()
+    odd = (counts != counts[:1]) | ~np.isin(counts, (1, 2))
+    if odd.any():
+        raise ValueError(
+            f"{name} has a shape of {counts[odd][0]} vertices in row {odd.argmax()}; expected "
+            "points throughout, or lines of two vertices. Take centroids, or split the lines."
+        )
+    vertices = float_copy(name, geometry.get_coordinates(include_z=bool(geometry.has_z.all())))
+    if vertices.shape[1] == 3 and not vertices[:, 2].any():  # GIS programs pad with z = 0
+        vertices = vertices[:, :2]
+    return vertices.reshape(len(counts), -1) if len(counts) else np.empty(0)
+
+
+def as_coordinates(name: str, values: object) -> Floats:
+    """An array of any shape, or a table's points (n, dims) or segments (n, 2, dims), as floats.
+
+    NaN passes, so that a transform can carry gaps along.
+    """
+    found = _coordinates(name, values, None)
+    array = float_copy(name, found)
+    is_segments = found is not values and array.shape[1:] in {(4,), (6,)}
+    return array.reshape(-1, 2, array.shape[1] // 2) if is_segments else array
+
+
+def _is_sky_coord(values: object) -> bool:
+    return hasattr(type(values), "transform_to")
+
+
+def as_sky(name: str, values: Any) -> Floats | None:
+    """(n, 2) right ascension and declination in degrees; None unless `values` is a sky catalogue.
+
+    A table that also has x and y is not one, unless it came with other columns chosen.
+    """
+    if _is_sky_coord(values):
+        icrs = require("astropy.coordinates", "astro").SkyCoord(values).icrs.spherical
+        return as_floats(name, np.column_stack([icrs.lon.deg.ravel(), icrs.lat.deg.ravel()]))
+    table = None if type(values) is np.ndarray and not values.dtype.names else as_table(values)
+    found = named(table.axes or table.columns, LAYOUTS) if table is not None else []
+    if table is None or not found or found[0].kind != "sky":
+        return None
+    ra, dec = coordinate_columns(name, table).columns
+    return np.column_stack([_degrees(name, table, ra, "hourangle"), _degrees(name, table, dec)])
+
+
+def _degrees(name: str, table: Table, column: Hashable, sexagesimal: str = "deg") -> Floats:
+    """Numbers are degrees unless a unit says otherwise; 12:30:49.4 is in `sexagesimal` units."""
+    cells = as_array(table.array(column))
+    if len(cells) and all(isinstance(cell, str) and SEXAGESIMAL.match(cell) for cell in cells):
+        angles = require("astropy.coordinates", "astro").Angle(cells.tolist(), sexagesimal)
+        return as_floats(name, angles.deg)
+    unit = str(unit_of(table.array(column)) or unit_in(column) or key_of(column)[-3:])
+    per_unit = next((size for start, size in DEGREES.items() if unit.startswith(start)), 1.0)
+    return _numbers(name, table, column) * per_unit
+
+
+def unit_of(values: Any) -> Any:
+    """The astropy unit of a Quantity, or of a table's coordinates; None if there is none."""
+    if type(values) is np.ndarray:
+        return None
+    if hasattr(values, "colnames") or isinstance(values, Table | dict):
+        table = as_table(values)
+        found = named(table.axes or table.columns) if table is not None else []
+        return unit_of(table.array(found[0].columns[0])) if table is not None and found else None
+    unit = getattr(values, "unit", None)
+    return unit if hasattr(unit, "is_equivalent") else None
+
+
+def check_same_units(template: object, scene: object) -> None:
+    """Refuse arcminutes against degrees. Pixels against degrees are a matter for `scale`.
+
+    They are not converted, since the match's transform would then misread the caller's template.
+    A prepared scene takes part through a `unit` attribute.
+    """
+    ours, theirs = unit_of(template), unit_of(scene)
+    if ours is not None and theirs is not None and ours != theirs and ours.is_equivalent(theirs):
+        raise ValueError(
+            f"template is in {ours} and scene is in {theirs}; expected one unit. "
+            f"Convert the template's coordinates with .to('{theirs}')."
+        )
 
 
 def as_points(name: str, values: object) -> Floats:
     """(n, dims) coordinates."""
-    points = as_floats(name, _coordinate_columns(values, POINT_COLUMNS))
+    points = as_floats(name, _coordinates(name, values, "points"))
     if points.shape == (0,):
         return points.reshape(0, 2)
     if points.ndim != 2 or points.shape[1] == 0:
@@ -80,7 +201,7 @@ def as_points(name: str, values: object) -> Floats:
 
 def as_segments(name: str, values: object) -> Floats:
     """(n, 2, dims) endpoints, from that shape or from rows of x1, y1, (z1,) x2, y2, (z2)."""
-    segments = as_floats(name, _coordinate_columns(values, SEGMENT_COLUMNS))
+    segments = as_floats(name, _coordinates(name, values, "segments"))
     if segments.shape == (0,):
         return segments.reshape(0, 2, 2)
     if segments.shape[1:] not in {(4,), (6,), (2, 2), (2, 3)}:
@@ -110,5 +231,7 @@ def check_same_dims(template: Floats, scene: Floats) -> None:
 
 
 def row_names(values: Any) -> list[Hashable] | None:
-    """The index of a DataFrame; None where rows have only their positions."""
-    return values.index.tolist() if hasattr(values, "iloc") else None
+    """The index of a pandas DataFrame or of a Table; None where rows have only their positions."""
+    if isinstance(values, Table):
+        return values.index
+    return values.index.tolist() if hasattr(getattr(values, "index", None), "tolist") else None

@@ -97,14 +97,14 @@ class Match:
 
     def to_json(self) -> str:
         """Return strict JSON: `mapping` is a list of pairs, and what is not finite is null."""
-        return json.dumps(self._plain(), default=_plain_name)
+        return json.dumps(self._plain(), allow_nan=False)
 
     def _plain(self) -> dict[str, Any]:
         numbers = {key: getattr(self, key) for key in ("rmsd", "noise", "false_alarms")}
         return {
             "found": self.found,
             "assignment": self.assignment.tolist(),
-            "mapping": list(self.mapping.items()),
+            "mapping": _plain_name(tuple(self.mapping.items())),
             "ambiguous": self.ambiguous,
             "alternatives": [other._plain() for other in self.alternatives],
             "transform": _plain_transform(self.transform) if self.transform else None,
@@ -129,7 +129,12 @@ def _name(names: Sequence[Hashable] | None, row: int) -> Hashable:
 
 
 def _plain_name(name: object) -> object:
-    return name.item() if isinstance(name, np.number | np.bool_) else str(name)
+    if isinstance(name, tuple):
+        return list(map(_plain_name, name))
+    if isinstance(name, float | np.floating):
+        return float(name) if math.isfinite(name) else None
+    name = name.item() if isinstance(name, np.integer | np.bool_) else name
+    return name if name is None or isinstance(name, str | int) else str(name)
 
 
 def _plain_transform(transform: Transform) -> dict[str, Any]:

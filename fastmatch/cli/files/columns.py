@@ -6,30 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from fastmatch.cli.files.tables import Table
-from fastmatch.model.inputs import ID_COLUMN, POINT_COLUMNS, SEGMENT_COLUMNS, Floats
+from fastmatch.model.columns import ID, LAYOUTS
+from fastmatch.model.inputs import Floats
 
 UNITS = r"[(\[].*[)\]]|[ckmnuµμ]?m|ft|px|pix|pixels?"
 UNIT = re.compile(rf"[(\[].*[)\]]|[\s_/]({UNITS})$")
-AFFIXES = "centroid center centre locationcenter image winimage pos position coord point utm"
-SPELLINGS = ("{}", *(form for affix in AFFIXES.split() for form in ("{}" + affix, affix + "{}")))
-NAMES = {  # in order of preference
-    "points": [
-        *(tuple(map(spelling.format, axes)) for spelling in SPELLINGS for axes in POINT_COLUMNS),
-        ("easting", "northing"),
-        ("utme", "utmn"),
-        ("centroid2", "centroid1", "centroid0"),  # scikit-image counts axes from the slowest
-        ("centroid1", "centroid0"),
-    ],
-    "segments": [
-        *SEGMENT_COLUMNS,
-        ("x0", "y0", "z0", "x1", "y1", "z1"),
-        ("x0", "y0", "x1", "y1"),
-        ("x", "y", "x2", "y2"),
-        ("x", "y", "xend", "yend"),
-        ("xstart", "ystart", "xend", "yend"),
-        ("startx", "starty", "endx", "endy"),
-    ],
-}
+NAMES = {kind: LAYOUTS[kind] for kind in ("points", "segments")}
 ANGLE = re.compile(r"(ra|dec?|lon|long|lng|lat|longitude|latitude)(deg|j2000)?")
 BRIGHTNESS = re.compile(r".?mag|magnitude|flux")
 WIDTHS = {None: (2, 3), "points": (2, 3), "segments": (4, 6)}
@@ -138,7 +120,7 @@ def _named_as_id(table: Table, column: int) -> bool:
     if not table.header:
         return False
     name = table.header[column].lower()
-    return bool(ID_COLUMN.fullmatch(name)) or (column == 0 and name in ("#", "no", "nr"))
+    return bool(ID.fullmatch(name)) or (column == 0 and name in ("#", "no", "nr"))
 
 
 def id_candidates(table: Table, taken: Sequence[int]) -> list[int]:

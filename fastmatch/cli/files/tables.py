@@ -6,7 +6,8 @@ from typing import Protocol
 
 import numpy as np
 
-from fastmatch.model.inputs import SEGMENT_COLUMNS, Floats, as_floats
+from fastmatch.model.columns import LAYOUTS
+from fastmatch.model.inputs import Floats, as_floats
 
 
 class Table(Protocol):
@@ -40,7 +41,7 @@ class ArrayTable:
         except ValueError as error:
             raise ValueError(f"{path} is not a .npy file of numbers: {error}") from error
         self.header = list(array.dtype.names or ())
-        for names in SEGMENT_COLUMNS:
+        for names in LAYOUTS["segments"][:2]:
             if array.shape[1:] == (2, len(names) // 2):
                 self.header, array = list(names), array.reshape(-1, len(names))
         if array.ndim != (1 if array.dtype.names else 2) or not array.size:

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from fastmatch.matching.geometry.features import as_columns, check_columns
 from fastmatch.matching.geometry.options import Options
 from fastmatch.matching.geometry.scene import Side, zooms
 from fastmatch.matching.geometry.search import Search
 from fastmatch.matching.geometry.workspace import Job, Workspace
 from fastmatch.matching.known import Known, known_partners
 from fastmatch.matching.verdict import Outcome, Placement, decide
+from fastmatch.model.features import as_columns, check_columns
 from fastmatch.model.inputs import Floats, Ints, check_same_dims, row_names
 from fastmatch.model.limits import Deadline
 from fastmatch.model.match import Match, Names

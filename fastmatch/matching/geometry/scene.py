@@ -18,8 +18,9 @@ from fastmatch.kernels.geometry.layout import (
     Vector,
 )
 from fastmatch.kernels.geometry.raster import fill_raster
-from fastmatch.matching.geometry.features import Codebook, Columns
+from fastmatch.matching.geometry.features import Codebook
 from fastmatch.model import limits
+from fastmatch.model.features import Columns
 from fastmatch.model.inputs import Floats, Ints
 
 #: The volume of the unit ball.

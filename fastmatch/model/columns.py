@@ -1,0 +1,135 @@
+"""The one rule for which columns of a table are coordinates: their names decide.
+
+In order of preference: the names of axes, as in x and y; right ascension and declination; the two
+ends of edges; and names that say nothing, as in 0, 1 or V1, V2. A column with any other name is
+something else, and is never taken for a coordinate.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+UNITS = r"[ckmnuµμ]?m|microns?|met(?:er|re)s?|ft|px|pix|pixels?|deg|degrees?|rad|radians?|hours?"
+UNIT = re.compile(rf"[(\[]([^()\[\]]*)[)\]]|[\s_/]({UNITS})$")
+ID = re.compile(r"(.*[ _.])?(id|index|idx|name|label)|unnamed: 0|#|no|nr")
+
+AFFIXES = (
+    "centroid center centre locationcenter image winimage psfimage pos position coord coordinate "
+    "point utm location loc pix pixel fit peak cen cartn"
+)
+SPELLINGS = ("{}", *(form for affix in AFFIXES.split() for form in ("{}" + affix, affix + "{}")))
+
+
+def _layouts(text: str) -> list[tuple[str, ...]]:
+    return [tuple(layout.split()) for layout in text.split(",")]
+
+
+#: Each layout is in the order x, y, z, whatever order its makers write it in.
+LAYOUTS: dict[str, list[tuple[str, ...]]] = {
+    "points": [
+        *(tuple(map(spelling.format, axes)) for spelling in SPELLINGS for axes in ("xyz", "xy")),
+        *_layouts(
+            "easting northing, eastings northings, east north, e n, utme utmn, "
+            "utmeasting utmnorthing, utmeast utmnorth, rechtswert hochwert, xm ym, gx gy, cx cy, "
+            "col row plane, col row, column row, cols rows, c r, xi eta, "
+            "centroid2 centroid1 centroid0, centroid1 centroid0, axis2 axis1 axis0, axis1 axis0"
+        ),
+    ],
+    "segments": _layouts(
+        "x1 y1 z1 x2 y2 z2, x1 y1 x2 y2, x0 y0 z0 x1 y1 z1, x0 y0 x1 y1, x y x2 y2, x y xend yend, "
+        "xstart ystart zstart xend yend zend, xstart ystart xend yend, "
+        "startx starty startz endx endy endz, startx starty endx endy"
+    ),
+    "sky": [
+        (ra + system, dec + system)
+        for system in ("", "icrs", "j2000", "2000", "deg", "mean", "winj2000", "sky", "rad")
+        for ra, dec in _layouts("ra dec, ra de, ra decl, alpha delta, rightascension declination")
+    ],
+    "globe": _layouts(
+        "lon lat, long lat, lng lat, longitude latitude, decimallongitude decimallatitude, "
+        "londd latdd, glon glat, xworld yworld"
+    ),
+    "graphs": _layouts(
+        "source target, from to, src dst, src dest, source destination, node1 node2, "
+        "fromnode tonode, fromnodeid tonodeid, fromid toid, sourceid targetid, protein1 protein2"
+    ),
+}
+#: Names such as 0, V1, column_2 or f3, which a program made up, and letters that stand for axes.
+BLANK = re.compile(r"(v|x|c|f|col|column|var|field|dim|axis|coord|pc|unnamed)?\d+|[abcuvw]|")
+
+
+class Choice(NamedTuple):
+    """What a table's rows are, and the columns that say where."""
+
+    kind: str  # a key of LAYOUTS
+    columns: list[Any]
+
+
+@lru_cache(maxsize=1024)
+def key_of(column: object) -> str:
+    """`X (m)`, `x_px` and `x` are one name."""
+    return re.sub(r"[\W_]", "", UNIT.sub("", str(column).strip().lower()))
+
+
+def unit_in(column: object) -> str:
+    """The unit in a name such as `RA (rad)`, or an empty string."""
+    found = UNIT.search(str(column).strip().lower())
+    return (found[1] or found[2] or "") if found else ""
+
+
+def is_id(column: object) -> bool:
+    """Whether the name says that the column identifies the rows."""
+    return bool(ID.fullmatch(str(column).strip().lower()))
+
+
+def is_blank(column: object) -> bool:
+    """Whether the name says nothing about the column."""
+    return bool(BLANK.fullmatch(key_of(column))) and not is_id(column)
+
+
+def named(columns: Sequence[Any], kinds: Iterable[str] = LAYOUTS) -> list[Choice]:
+    """Each of these kinds of row for which there are columns with the usual names."""
+    keys = list(map(key_of, columns))
+    present, found = set(keys), []
+    for kind in kinds:
+        if layout := next(filter(present.issuperset, LAYOUTS[kind]), None):
+            pairs = list(zip(columns, keys, strict=True))
+            found.append(Choice(kind, [name for axis in layout for name, k in pairs if k == axis]))
+    return found
+
+
+def choose(name: str, columns: Sequence[Any], kind: str | None = None) -> Choice:
+    """The coordinates among these columns; `kind` says whether points or segments are wanted."""
+    found = named(columns, [kind] if kind else ["points", "segments"])
+    found = found or named(columns, ["sky", "globe", "graphs"])[:1]
+    if len(found) > 1:
+        doubt = "it names both points and segments"
+    elif found and len(set(map(key_of, found[0].columns))) < len(found[0].columns):
+        doubt = "a coordinate's name is there twice"
+    elif found and {"axis3", "centroid3"} & set(map(key_of, columns)):
+        doubt = "there are more than three axes"
+    elif found:
+        return found[0]
+    elif len(blank := list(filter(is_blank, columns))) >= min(2, len(columns)):
+        return Choice(kind or "points", blank)
+    else:
+        doubt = f"none are called {'x1, y1, x2 and y2' if kind == 'segments' else 'x and y'}"
+    raise UnclearColumnsError(name, columns, doubt)
+
+
+class UnclearColumnsError(ValueError):
+    """The table does not say where its rows are. The advice depends on who asked."""
+
+    def __init__(self, name: str, columns: Sequence[Any], doubt: str) -> None:
+        super().__init__(name, columns, doubt)
+        self.cause = f"{name}: cannot tell the coordinates among {listing(columns)}: {doubt}."
+
+    def __str__(self) -> str:
+        return f"{self.cause} Rename the columns, or pass the coordinates as an array."
+
+
+def listing(columns: Sequence[Any]) -> str:
+    """The names, for a message."""
+    shown = ", ".join(repr(str(column)[:40]) for column in columns[:30])
+    return f"the columns {shown}{', ...' * (len(columns) > 30)}"
