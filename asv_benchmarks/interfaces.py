@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial.distance import cdist
 
+import fastmatch as fm
 from fastmatch.generators import planted_points
 
 
@@ -33,8 +34,6 @@ class Reading(InFolder):
     param_names = ("style",)
 
     def setup(self, style):
-        from fastmatch.cli.files.nodes import Reading, read_nodes
-
         layout = {
             "plain": (),
             "ids and decimal commas": ("T{k};{x:.3f};{y:.3f}", "Survey;;\nid;x;y", ","),
@@ -42,7 +41,7 @@ class Reading(InFolder):
         }[style]
         points = np.random.default_rng(0).uniform(0, 30_000, (300_000, 2))
         path = save_rows(self.make_folder() / "scene.csv", points, *layout)
-        self.read = lambda: read_nodes(path, Reading())
+        self.read = lambda: fm.read(path)
 
     def time_read(self, _):
         self.read()

@@ -15,11 +15,13 @@ _HOMES = {
     "Problem": "model.problem",
     "SegmentScene": "matching.segments",
     "Solution": "model.solution",
+    "Table": "model.tables",
     "Transform": "model.transform",
     "match_graphs": "matching.graphs",
     "match_points": "matching.points",
     "match_segments": "matching.segments",
     "max_marginals": "dispatch",
+    "read": "io.files",
     "solve": "dispatch",
 }
 _SUBMODULES = ("dropin", "generators", "plot", "sweep")
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
     from fastmatch.dispatch import METHODS as METHODS
     from fastmatch.dispatch import max_marginals as max_marginals
     from fastmatch.dispatch import solve as solve
+    from fastmatch.io.files import read as read
     from fastmatch.matching.graphs import GraphScene as GraphScene
     from fastmatch.matching.graphs import match_graphs as match_graphs
     from fastmatch.matching.points import PointScene as PointScene
@@ -38,6 +41,7 @@ if TYPE_CHECKING:
     from fastmatch.model.match import Match as Match
     from fastmatch.model.problem import Problem as Problem
     from fastmatch.model.solution import Solution as Solution
+    from fastmatch.model.tables import Table as Table
     from fastmatch.model.transform import Transform as Transform
 else:
     __all__ = list(_HOMES)

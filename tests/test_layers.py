@@ -23,8 +23,9 @@ MAY_IMPORT = {
     "kernels": {"model"},
     "solvers": {"model", "kernels", "reference"},
     "dispatch": {"model", "solvers"},
-    "matching": {"model", "kernels"},
-    **dict.fromkeys([*FRONT, "__main__"], BASE | FRONT),
+    "matching": {"model", "kernels", "extras"},
+    "io": {"model", "extras"},
+    **dict.fromkeys([*FRONT, "__main__"], BASE | FRONT | {"io"}),
 }
 
 

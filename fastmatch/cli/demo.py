@@ -4,7 +4,7 @@ import argparse
 from string import ascii_uppercase
 from typing import Any
 
-from fastmatch.cli.options import add_method, add_outputs, check_outputs, count
+from fastmatch.cli.options import add_method, add_outputs, check_outputs, count, size
 
 EXAMPLES = """\
 examples:
@@ -27,7 +27,7 @@ def add_parser(commands: Any) -> None:
     add = parser.add_argument_group("what is planted").add_argument
     add("--n-template", type=count, default=10, metavar="N", help="segments (default: 10)")
     add("--n-scene", type=count, default=20, metavar="N", help="segments (default: 20)")
-    add("--jitter", type=float, default=2, metavar="STD", help="in a scene of 1000 (default: 2)")
+    add("--jitter", type=size, default=2, metavar="STD", help="in a scene of 1000 (default: 2)")
     add_outputs(parser)
     add_method(parser)
     parser.set_defaults(run=run, seed=0)
@@ -35,13 +35,13 @@ def add_parser(commands: Any) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from fastmatch.cli import report, search
-    from fastmatch.cli.files.nodes import Nodes
+    from fastmatch.cli.nodes import Nodes
     from fastmatch.generators import planted_segments
 
     check_outputs(arguments.out, arguments.plot)
-    size = arguments.n_template, arguments.n_scene
-    planted = planted_segments(*size, arguments.jitter, rng=arguments.seed)
-    letters = list(ascii_uppercase[: size[0]]) if size[0] <= len(ascii_uppercase) else None
+    counts = arguments.n_template, arguments.n_scene
+    planted = planted_segments(*counts, arguments.jitter, rng=arguments.seed)
+    letters = list(ascii_uppercase[: counts[0]]) if counts[0] <= len(ascii_uppercase) else None
     source = f"the scene, moved and jittered by {arguments.jitter:g}"
     template = Nodes("segments", planted.template, source, letters)
     scene = Nodes("segments", planted.scene, f"seed {arguments.seed}")
@@ -52,7 +52,7 @@ def run(arguments: argparse.Namespace) -> int:
     status = report.deliver(template, scene, result, arguments)
     if not arguments.json:
         n_right = (result.assignment == planted.truth).sum()
-        print(f"\n{n_right} of {size[0]} segments were matched to the one they were copied from.")
+        print(f"\n{n_right} of {counts[0]} segments were matched to the one they were copied from.")
     return status
 
 

@@ -12,6 +12,7 @@ from typing import NoReturn
 
 from fastmatch import __version__
 from fastmatch.cli import demo, match, paper, sweep
+from fastmatch.cli.options import with_flags
 
 COMMANDS = (match, demo, sweep, paper)
 BAD_INPUT = 2
@@ -60,7 +61,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return PIPE_CLOSED
     except (ValueError, OSError, ImportError, MemoryError) as error:
-        print(f"fastmatch: {_one_line(error)}", file=sys.stderr)
+        message = _one_line(error)
+        is_matching = arguments.run in (match.run, demo.run)
+        print(f"fastmatch: {with_flags(message) if is_matching else message}", file=sys.stderr)
         return BAD_INPUT
     except Exception:  # Python's own status, 1, would pass for "not found"
         traceback.print_exc()

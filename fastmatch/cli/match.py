@@ -6,11 +6,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from fastmatch.cli.options import add_method, add_outputs, check_outputs, names, noise
+from fastmatch.cli.options import add_method, add_outputs, check_outputs, names, noise, size
 
 DESCRIPTION = """\
-Find TEMPLATE in SCENE. Both are tables of points or segments (CSV, TSV, whitespace
-columns or .npy), or both are GraphML graphs. No option is required.
+Find TEMPLATE in SCENE. Both are tables of points or segments (CSV, Excel, Parquet, FITS,
+PDB, PLY, GeoJSON, .npy, ...), or both are graphs (GraphML or edge lists). The scene may
+be a catalogue of right ascension and declination. No option is required.
 """
 EXAMPLES = """\
 examples:
@@ -27,6 +28,7 @@ PER_FILE: dict[str, tuple[Callable[[str], Any], str, str]] = {
     "id": (str, "COLUMN", "what the output and --known call each row"),
     "features": (names, "A,B", "what else is known of each row: noisy numbers, or text labels"),
     "labels": (names, "A,B", "features that must be equal even if they are numbers"),
+    "sheet": (str, "NAME", "the sheet, layer or extension, where several hold coordinates"),
     "encoding": (str, "NAME", "of the text, if it is not UTF-8: cp1252, utf-16, ..."),
     "decimal": (str, "MARK", "'.' or ',', where a number such as 1,234 leaves it open"),
 }
@@ -54,7 +56,7 @@ def _add_matching(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("matching").add_argument
     add("--noise", type=noise, metavar="STD", help="in the scene's units (default: estimated)")
     add("--scale", action="store_true", default=None, help="the scale is unknown")
-    add("--scale-range", type=float, nargs=2, metavar=("LOW", "HIGH"), help="scene per template")
+    add("--scale-range", type=size, nargs=2, metavar=("LOW", "HIGH"), help="scene per template")
     add("--reflection", action="store_true", default=None, help="allow a mirror image")
     add("--known", nargs="+", action="extend", metavar="T=S", help="pairs, by id or row from 0")
     add("--all-occurrences", action="store_true", default=None, help="list every occurrence")
@@ -68,10 +70,12 @@ def _add_matching(parser: argparse.ArgumentParser) -> None:
 def _add_reading(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group(
         "reading tables",
-        "Columns go by name, or by number from 1. All but --kind also come for one file\n"
-        "alone, as in --template-columns and --scene-id.",
+        "Columns go by name, or by number from 1. Those from --columns on also come for one\n"
+        "file alone, as in --template-columns and --scene-id.",
     ).add_argument
-    add("--kind", choices=("points", "segments"), help="what the rows are, if no header says")
+    kinds = ("points", "segments", "graphs")
+    add("--kind", choices=kinds, help="what the rows are, if no header says (graphs: edges)")
+    add("--directed", action="store_true", help="the edges of an edge list have a direction")
     for name, (convert, metavar, text) in PER_FILE.items():
         choices = (".", ",") if name == "decimal" else None
         add(f"--{name}", type=convert, choices=choices, metavar=metavar, help=text)
@@ -81,14 +85,15 @@ def _add_reading(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from fastmatch.cli import report, search
-    from fastmatch.cli.files.nodes import Reading, read_nodes
+    from fastmatch.cli.nodes import read_nodes
 
     _check_inputs_are_safe(arguments)
     check_outputs(arguments.out, arguments.plot)
     template, scene = (
-        read_nodes(getattr(arguments, side), Reading(arguments.kind, **_own(arguments, side)))
+        read_nodes(getattr(arguments, side), kind=arguments.kind, **_own(arguments, side))
         for side in ("template", "scene")
     )
+    template = template.in_units_of(scene)
     result = search.find(template, scene, vars(arguments))
     return report.deliver(template, scene, result, arguments)
 
@@ -96,7 +101,8 @@ def run(arguments: argparse.Namespace) -> int:
 def _own(arguments: argparse.Namespace, side: str) -> dict[str, Any]:
     """One file's options: its own, or else those given for both."""
     given = vars(arguments)
-    return {name: given[f"{side}_{name}"] or given[name] for name in PER_FILE}
+    own = {name: given[f"{side}_{name}"] or given[name] for name in PER_FILE}
+    return own | {"directed": arguments.directed}
 
 
 def _check_inputs_are_safe(arguments: argparse.Namespace) -> None:

@@ -1,9 +1,41 @@
 """The options that several commands share, and the types of their values."""
 
 import argparse
+import math
+import re
 from pathlib import Path
 
 from fastmatch.extras import require
+
+#: A keyword argument in a message of the library: scale=True, model="affine", scale=(1, 2).
+KEYWORD = re.compile(
+    r"""`?(?<![\w/'"=.-])([a-z_]+)=(\([^()]*\)|\[[^][]*\]|'[^']*'|"[^"]*"|[\w.+-]*\w)`?"""
+    r"|`?(?<![\w/'.-])([a-z]+(?:_[a-z]+)+)(?![\w'/]|\.\w)`?"
+)
+
+
+def with_flags(message: str) -> str:
+    """The library's advice, in the command line's spelling."""
+    from fastmatch.cli.main import build_parser
+
+    options = vars(build_parser().parse_args(["match", "", ""]))
+
+    def respell(found: re.Match[str]) -> str:
+        name, value = found[1] or found[3], found[2]
+        flag = "--" + name.replace("_", "-")
+        if name not in options or name in ("template", "scene"):
+            return found[0]
+        if value in (None, "True"):
+            return flag
+        if value in ("None", "False"):
+            return f"leaving out {flag}"
+        if value[0] == "(":
+            return f"{flag}{'-range' * (name == 'scale')} {value[1:-1].replace(',', '')}"
+        text = ",".join(re.findall(r"'([^']*)'", value)) or value.strip('"')
+        is_word = re.fullmatch(r"[-+.,\w]*\w", text)
+        return f"{flag} {text if is_word else repr(text)}"
+
+    return KEYWORD.sub(respell, message)
 
 
 def names(text: str) -> list[str]:
@@ -24,12 +56,20 @@ def count(text: str) -> int:
     return int(value)
 
 
+def size(text: str) -> float:
+    """A length or a ratio, whose powers must neither overflow nor vanish."""
+    value = float(text)
+    if value not in (0, math.inf) and not 1e-50 < abs(value) < 1e50:
+        raise ValueError(text)
+    return value
+
+
 def noise(text: str) -> float | dict[str, float]:
     """One standard deviation, or one for each of some attributes, as in length=0.1,angle=2."""
     if "=" not in text:
-        return float(text)
+        return size(text)
     pairs = (pair.rsplit("=", 1) for pair in names(text))
-    return {name: float(value) for name, value in pairs}
+    return {name: size(value) for name, value in pairs}
 
 
 def check_outputs(table: Path | None, picture: Path | None) -> None:
@@ -61,8 +101,8 @@ def add_method(parser: argparse.ArgumentParser) -> None:
     add("--backend", metavar="NAME", help="auto (default), dense, pruned or numpy")
     add("--order", type=order, metavar="ROWS", help="of the template: 2,0,1,... or 'sampled'")
     add("--seed", type=count, metavar="N", help="for what is drawn at random")
-    add("--covariance", type=float, metavar="VARIANCE", help="of pairs (default: the scene's)")
-    add("--unary-covariance", type=float, metavar="VARIANCE", help="of nodes (segments, graphs)")
+    add("--covariance", type=size, metavar="VARIANCE", help="of pairs (default: the scene's)")
+    add("--unary-covariance", type=size, metavar="VARIANCE", help="of nodes (segments, graphs)")
     add("--missing-cost", type=float, metavar="COST", help="graphs: of an edge with no partner")
     add("--threads", type=count, metavar="N", help="at most this many (default: all cores)")
     add("--budget", type=count, metavar="N", help="stop after this many cost look-ups")

@@ -13,7 +13,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 import fastmatch as fm
-from fastmatch.cli.files.nodes import Nodes
+from fastmatch.cli.nodes import Nodes
+from fastmatch.cli.options import with_flags
+from fastmatch.cli.saving import replacing
 
 Result: TypeAlias = "fm.Match | fm.Solution"
 
@@ -30,7 +32,8 @@ def deliver(template: Nodes, scene: Nodes, result: Result, arguments: argparse.N
     if arguments.plot:
         from fastmatch import plot
 
-        plot.figure(template.values, scene.values, result).savefig(arguments.plot, dpi=130)
+        with replacing(arguments.plot) as draft:
+            plot.figure(template.values, scene.values, result).savefig(draft, dpi=130)
     if arguments.json:
         print(json.dumps(_plain(template, scene, result)))
     else:
@@ -79,7 +82,7 @@ def _shown(name: object) -> str:
 
 def _verdict(match: "fm.Match") -> Iterator[str]:
     if not match.found:
-        yield f"Not found. {_with_flags(match.reason)}"
+        yield f"Not found. {with_flags(match.reason)}"
         return
     yield (
         f"Found {len(match.mapping)} of {len(match.assignment)}: rmsd {match.rmsd:.3g}, "
@@ -93,11 +96,6 @@ def _verdict(match: "fm.Match") -> Iterator[str]:
         yield f"Other placements: {len(match.alternatives)}, which --json lists."
     if not match.finished:
         yield "The search was cut short, so there may be other placements, or a better one."
-
-
-def _with_flags(reason: str) -> str:
-    """The library's advice, in the command line's spelling."""
-    return re.sub(r"`?\b(\w+)=True`?", r"--\1", reason).replace("time_limit", "--time-limit")
 
 
 def _optimum(solution: "fm.Solution") -> Iterator[str]:
@@ -121,7 +119,7 @@ def _plain(template: Nodes, scene: Nodes, result: Result) -> dict[str, Any]:
     for placement in (plain, *plain.get("alternatives", ())):
         pairs = _pairs(template, scene, placement["assignment"])
         placement["mapping"] = [pair for pair in pairs if pair[1] is not None]
-    return plain
+    return plain | {"columns": {"template": template.columns, "scene": scene.columns}}
 
 
 def _plain_value(value: Any) -> Any:
@@ -136,7 +134,7 @@ def write_pairs(
 ) -> None:
     """A row for each template node; if `numbered`, that for each occurrence."""
     others = result.alternatives if numbered and isinstance(result, fm.Match) else ()
-    with path.open("w", newline="", encoding="utf-8") as file:
+    with replacing(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
         writer.writerow(["template", "scene"] + ["occurrence"] * numbered)
         for number, placement in enumerate((result, *others), 1):

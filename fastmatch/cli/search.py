@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 import fastmatch as fm
-from fastmatch.cli.files.nodes import Nodes
+from fastmatch.cli.nodes import Nodes
 
 Options = Mapping[str, Any]
 
@@ -47,9 +47,9 @@ def find(template: Nodes, scene: Nodes, options: Options) -> "fm.Match | fm.Solu
 
 def _check_alike(template: Nodes, scene: Nodes) -> None:
     is_table = template.kind != "graphs"
-    if template.kind != scene.kind or (
-        is_table and template.values.shape[1:] != scene.values.shape[1:]
-    ):
+    if template.on_sky:
+        raise ValueError(f"the template is {template}; only the scene may be. Swap the files.")
+    if template.kind != scene.kind or (is_table and template.dims != scene.dims):
         hint = " Choose the coordinates with --columns." * (is_table and scene.kind != "graphs")
         raise ValueError(f"the template is {template}, but the scene is {scene}.{hint}")
     counts = [len(side.features or ()) for side in (template, scene)]

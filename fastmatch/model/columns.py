@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 UNITS = r"[ckmnuµμ]?m|microns?|met(?:er|re)s?|ft|px|pix|pixels?|deg|degrees?|rad|radians?|hours?"
 UNIT = re.compile(rf"[(\[]([^()\[\]]*)[)\]]|[\s_/]({UNITS})$")
-ID = re.compile(r"(.*[ _.])?(id|index|idx|name|label)|unnamed: 0|#|no|nr")
+ID = re.compile(r"(.*[ _.])?(id|index|idx|name|label)|unnamed: 0|__index_level_0__|#|no|nr")
 
 AFFIXES = (
     "centroid center centre locationcenter image winimage psfimage pos position coord coordinate "
@@ -55,8 +55,10 @@ LAYOUTS: dict[str, list[tuple[str, ...]]] = {
         "fromnode tonode, fromnodeid tonodeid, fromid toid, sourceid targetid, protein1 protein2"
     ),
 }
-#: Names such as 0, V1, column_2 or f3, which a program made up, and letters that stand for axes.
-BLANK = re.compile(r"(v|x|c|f|col|column|var|field|dim|axis|coord|pc|unnamed)?\d+|[abcuvw]|")
+#: Names such as 0, V1, column_2 or f3, which a program made up.
+BLANK = re.compile(r"(v|x|c|f|col|column|var|field|dim|axis|coord|pc|unnamed)?\d+|")
+#: Letters that stand for axes only together and at the start: B and V alone are magnitudes.
+LETTERS = _layouts("a b c d, a b c, a b, u v w, u v")
 
 
 class Choice(NamedTuple):
@@ -83,9 +85,14 @@ def is_id(column: object) -> bool:
     return bool(ID.fullmatch(str(column).strip().lower()))
 
 
-def is_blank(column: object) -> bool:
-    """Whether the name says nothing about the column."""
-    return bool(BLANK.fullmatch(key_of(column))) and not is_id(column)
+def _nameless(columns: Sequence[Any]) -> list[Any]:
+    """The columns whose names say nothing about them."""
+    columns = [column for column in columns if not is_id(column)]
+    keys = tuple(map(key_of, columns))
+    for letters in LETTERS:
+        if keys[: len(letters)] == letters:
+            return columns[: len(letters)]
+    return [column for column, key in zip(columns, keys, strict=True) if BLANK.fullmatch(key)]
 
 
 def named(columns: Sequence[Any], kinds: Iterable[str] = LAYOUTS) -> list[Choice]:
@@ -111,22 +118,19 @@ def choose(name: str, columns: Sequence[Any], kind: str | None = None) -> Choice
         doubt = "there are more than three axes"
     elif found:
         return found[0]
-    elif len(blank := list(filter(is_blank, columns))) >= min(2, len(columns)):
+    elif len(blank := _nameless(columns)) >= min(2, len(columns)):
         return Choice(kind or "points", blank)
     else:
         doubt = f"none are called {'x1, y1, x2 and y2' if kind == 'segments' else 'x and y'}"
-    raise UnclearColumnsError(name, columns, doubt)
+    raise UnclearColumnsError(name, columns, doubt, "Rename them, or pass an array of coordinates.")
 
 
 class UnclearColumnsError(ValueError):
-    """The table does not say where its rows are. The advice depends on who asked."""
-
-    def __init__(self, name: str, columns: Sequence[Any], doubt: str) -> None:
-        super().__init__(name, columns, doubt)
-        self.cause = f"{name}: cannot tell the coordinates among {listing(columns)}: {doubt}."
+    """A table does not say where its rows are. Takes its name, its columns, why, and advice."""
 
     def __str__(self) -> str:
-        return f"{self.cause} Rename the columns, or pass the coordinates as an array."
+        name, columns, doubt, advice = self.args
+        return f"{name}: cannot tell the coordinates among {listing(columns)}: {doubt}. {advice}"
 
 
 def listing(columns: Sequence[Any]) -> str:

@@ -19,6 +19,9 @@ def as_columns(name: str, features: Any, count: int) -> Columns:
         return {}
     if (table := as_table(features)) is not None:
         columns = dict(zip(table.columns, table.arrays, strict=True))
+        for key in columns.keys() & table.faults.keys():
+            if columns[key].dtype == object:  # numbers with a typo would pass for labels
+                raise ValueError(table.faults[key])
     else:
         array = features if hasattr(features, "__array__") else np.array(features, dtype=object)
         columns = dict(enumerate(np.asanyarray(array).T)) if np.ndim(array) == 2 else {0: array}

@@ -53,7 +53,7 @@ def float_copy(name: str, values: Any) -> Floats:
     try:
         if hasattr(values, "iloc"):
             values = values.to_numpy(na_value=np.nan, dtype=np.float64)
-        return np.array(np.asarray(values).astype(np.float64, casting=_casting(values)), order="C")
+        return np.asarray(values).astype(np.float64, order="C", casting=_casting(values))
     except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(f"{name} is not an array of real numbers: {error}") from error
 
@@ -124,10 +124,10 @@ def geometry_coordinates(name: str, geometry: Any) -> Floats:
 def as_coordinates(name: str, values: object) -> Floats:
     """An array of any shape, or a table's points (n, dims) or segments (n, 2, dims), as floats.
 
-    NaN passes, so that a transform can carry gaps along.
+    It may be the caller's own array. NaN passes in arrays, so that a transform carries gaps along.
     """
     found = _coordinates(name, values, None)
-    array = float_copy(name, found)
+    array = found if type(found) is np.ndarray and found.dtype == float else float_copy(name, found)
     is_segments = found is not values and array.shape[1:] in {(4,), (6,)}
     return array.reshape(-1, 2, array.shape[1] // 2) if is_segments else array
 
@@ -233,5 +233,5 @@ def check_same_dims(template: Floats, scene: Floats) -> None:
 def row_names(values: Any) -> list[Hashable] | None:
     """The index of a pandas DataFrame or of a Table; None where rows have only their positions."""
     if isinstance(values, Table):
-        return values.index
+        return None if values.index is None else list(values.index)
     return values.index.tolist() if hasattr(getattr(values, "index", None), "tolist") else None

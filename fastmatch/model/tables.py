@@ -22,8 +22,10 @@ class Table:
     ----------
     columns : list
         The names. A column that a file leaves unnamed goes by its number, counted from 1.
-    index : list or None
+    index : sequence or None
         What each row is called in ``Match.mapping``; None where rows go by their numbers.
+    axes : list
+        The columns that are the coordinates.
 
     Examples
     --------
@@ -34,9 +36,10 @@ class Table:
 
     columns: list[Any]
     arrays: list[Any]  # as their library holds them, with their masks and units
-    index: list[Hashable] | None = None
+    index: Sequence[Hashable] | None = None
     axes: list[Any] | None = None  # the columns chosen as coordinates, whatever their names
     faults: Mapping[Any, str] = field(default_factory=dict)  # where a file's column is no number
+    notes: tuple[str, ...] = ()  # what else a summary should say of how the file was read
 
     def __len__(self) -> int:
         return len(self.arrays[0]) if self.arrays else 0
@@ -56,12 +59,13 @@ class Table:
 
     def __getitem__(self, key: Any) -> Any:
         if isinstance(key, Hashable) and not isinstance(key, slice):
-            return self.array(key)
+            array = self.array(key)
+            return array if isinstance(array, np.ndarray) else as_array(array)
         if isinstance(key, list) and key and isinstance(key[0], str):
             axes = self.axes if set(self.axes or ()) <= set(key) else None
             return replace(self, columns=key, arrays=list(map(self.array, key)), axes=axes)
         index = self.index and [self.index[row] for row in np.arange(len(self))[key]]
-        return replace(self, arrays=[array[key] for array in self.arrays], index=index)
+        return replace(self, arrays=[self[name][key] for name in self], index=index)
 
     def __repr__(self) -> str:
         return f"Table({len(self)} rows of {', '.join(map(str, self.columns))})"

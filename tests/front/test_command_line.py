@@ -16,6 +16,7 @@ import pytest
 import fastmatch as fm
 from fastmatch.cli import search
 from fastmatch.cli.main import build_parser, main
+from fastmatch.cli.options import with_flags
 from fastmatch.generators import planted_graph, planted_points, planted_segments
 
 MATCH = ("match", "template.csv", "scene.csv")
@@ -171,8 +172,9 @@ def test_graphml(result, options):
         ((), "required: COMMAND"),
         (("match", "absent.csv", "scene.csv"), "absent.csv: No such file"),
         (("match", ".", "scene.csv"), "directory"),
-        (("match", "book.xlsx", "scene.csv"), "CSV UTF-8"),
-        (("match", "table.csv.gz", "scene.csv"), "is a .gz file"),
+        (("match", "table.zip", "scene.csv"), "a .zip file cannot be read"),
+        ((*MATCH, "--directed"), "--directed is for edge lists"),
+        ((*MATCH, "--noise", "1e300"), "noise"),
         ((*MATCH, "--noise", "x=1"), "by attribute does not apply to points"),
         ((*MATCH, "--out", "a.png", "--plot", "a.png"), "two files"),
         ((*MATCH, "--noise", "loud"), "--noise"),
@@ -231,6 +233,56 @@ def test_a_gap_in_a_feature_loses_no_pair(result, planted):
 def test_a_feature_is_called_by_its_title(command, planted):
     save(planted.template, planted.scene, {"species": "oak"}, {"species": 7})
     assert "'species' holds numbers on one side" in command(*MATCH, "--features", "species")[2]
+
+
+def test_json_says_which_columns_were_read(result, planted):
+    pd.DataFrame(planted.scene[:, ::-1], columns=["North", "East"]).to_csv("scene.csv")
+    found = result()
+    assert found["columns"] == {"template": ["x", "y"], "scene": ["East", "North"]}
+    assert found["assignment"] == planted.truth.tolist()
+
+
+def test_labels_are_the_same_however_they_were_typed(result, planted):
+    typed = {"species": ["Red oak", "RED  OAK ", "red oak"] * 20}
+    save(planted.template, planted.scene, {"species": "Red Oak"}, typed)
+    assert result("--features", "species")["assignment"] == planted.truth.tolist()
+
+
+@pytest.mark.parametrize(
+    ("advice", "spelled"),
+    [
+        ("pass `scale=True` or noise=None.", "pass --scale or leaving out --noise."),
+        ("try scale=(0.5, 2), or a time_limit", "try --scale-range 0.5 2, or a --time-limit"),
+        ("as in columns=['2', '3'].", "as in --columns 2,3."),
+        ("(decimal=',') or sheet='Plot 7'", "(--decimal ',') or --sheet 'Plot 7'"),
+        ("time_limit.csv has 'scale=True' and a=b", "time_limit.csv has 'scale=True' and a=b"),
+    ],
+)
+def test_advice_is_spelled_as_options(advice, spelled):
+    assert with_flags(advice) == spelled
+
+
+@pytest.mark.parametrize(("option", "name"), [("--out", "pairs.csv"), ("--plot", "match.png")])
+def test_a_full_disk_leaves_the_earlier_result(command, planted, option, name):
+    resource = pytest.importorskip("resource")
+    command(*MATCH, option, name)
+    earlier, files = Path(name).read_bytes(), set(Path().iterdir())
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (20, limits[1]))
+    try:
+        status, _, errors = command(*MATCH, option, name)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (status, errors) == (2, f"fastmatch: {name}: File too large.\n")
+    assert (Path(name).read_bytes(), set(Path().iterdir())) == (earlier, files)
+
+
+def test_deeply_nested_graphml_gets_one_line(command):
+    group = '<node id="n" yfiles.foldertype="group"><graph>'
+    nested = f"<graphml><graph>{group * 5000}{'</graph></node>' * 5000}</graph></graphml>"
+    Path("deep.graphml").write_text(nested)
+    status, _, errors = command("match", "deep.graphml", "deep.graphml")
+    assert (status, errors.count("\n")) == (2, 1)
 
 
 def test_a_crash_does_not_pass_for_not_found(command, monkeypatch):

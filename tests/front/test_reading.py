@@ -1,13 +1,18 @@
 """Files as people save them give the clean result, or an error that names the cause."""
 
+import math
 import re
+from contextlib import nullcontext
 
 import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from fastmatch.cli.files.nodes import Reading, read_nodes
+from fastmatch.cli.nodes import read_nodes
+from fastmatch.io import bulk, text
 
 POINTS = [[1200.5, 33.25], [-17.125, 4410.0], [5.5, 6.75], [912.25, 1000.5], [3.0, 77.5]]
 IDS = ["A", "B", "C", "D", "E"]
@@ -29,7 +34,7 @@ def read(tmp_path):
             np.save(path := path.with_suffix(".npy"), content)
         else:
             path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_nodes(path, Reading(**options))
+        return read_nodes(path, **options)
 
     return read_content
 
@@ -48,8 +53,22 @@ SAME_POINTS = {
     "column called #": "# x y\n" + rows("{odd} {x} {y}"),
     "SExtractor": "#  1 FLUX_AUTO Flux\n#  2 X_IMAGE [pixel]\n#  3 Y_IMAGE [pixel]\n"
     + rows("{y} {x} {y}"),
-    "comment of two words": "# image index\n" + rows("{x} {y}"),
-    "row commented out": "id,x,y\n#9,1,2\n" + rows("{n},{x},{y}"),
+    "comment": "# stars of image 7\n" + rows("{x} {y}"),
+    "row commented out": "id,x,y\n# 9,1,2\n" + rows("{n},{x},{y}"),
+    "point commented out": "x,y\n#1,2\n" + rows("{x},{y}"),
+    "quote in a comment": 'x,y\n# a,"b\n' + rows("{x},{y}"),
+    "# in every id": "id,x,y\n" + rows("#{n},{x},{y}"),
+    "a tree in average health": "x,y,health\n" + rows("{x},{y},average"),
+    "wrapped header": '"y\n(m)","x\n(m)"\n' + rows("{y},{x}"),
+    "notes that look like comments": "x,y,note\n" + rows('{x},{y},"a\n#2 b\n\n"'),
+    "TrackMate": "ID,POSITION_X,POSITION_Y\nSpot ID,X,Y\n,(micron),(micron)\n"
+    + rows("{n},{x},{y}"),
+    "VizieR": "#Title: a\nSeq\tX\tY\n \t \t \n---\t---\t---\n" + rows("{n}\t{x}\t{y}"),
+    "DAOPHOT": "#N ID XCENTER YCENTER \\\n#U ## pixels pixels \\\n#\n" + rows("{n} {x} {y}"),
+    "units that are dashes": "x,y\n-,-\n" + rows("{x},{y}"),
+    "napari": "index,axis-0,axis-1\n" + rows("{n},{y},{x}"),
+    "north first": "Name,North,East\n" + rows("{id},{y},{x}"),
+    "letters and a brightness": "# u v flux\n" + rows("{x} {y} {x}"),
     "quoted # in an id": "id,x,y\n" + rows('"#{n}",{x},{y}'),
     "R's write.table": '"x" "y"\n' + rows('"{n}" {x} {y}'),
     "ArcGIS": "dbh,POINT_X,POINT_Y\n" + rows("{odd},{x},{y}"),
@@ -95,49 +114,64 @@ def test_every_spelling_gives_the_same_points(read, content):
 
 
 REFUSED = {
-    "empty": ("", "no line with two or more numbers"),
-    "four bare columns": (rows("{x},{y},{y},{x}"), "line 1: .*--kind segments"),
-    "counter and three numbers": (rows("{n},{x},{y},{x}"), "--kind segments"),
+    "empty": ("", "no line has two or more numbers"),
+    "four bare columns": (rows("{x},{y},{y},{x}"), "kind='segments'"),
+    "counter and three numbers": (rows("{n},{x},{y},{x}"), "kind='segments'"),
     "bare ids": (rows("{odd},{x},{y}"), "column 1 holds whole numbers"),
     "bare ids last": (rows("{x},{y},{odd}"), "column 3 holds whole numbers"),
     "ids among pixels": ("17,10,20\n4,10,35\n99,70,20\n", "column 1 holds whole numbers"),
     "counter and one number": (rows("{n},{x}"), "column 1 holds whole numbers"),
     "ids and one number": (rows("{n}07,{x}"), "column 1 holds whole numbers"),
-    "commented angles": ("# ra dec vmag\n" + rows("{x} {y} {x}"), "projecting"),
-    "commented brightness": ("# u v flux\n" + rows("{x} {y} {x}"), "none are called x and y"),
-    "# in an id": ("id,x,y\nA,1,2\n#2,3,4\nC,5,6\n", "line 3: '#2' may start a row"),
-    "# in every id": ("id,x,y\n" + rows("#{n},{x},{y}"), "start with # or % are comments"),
-    "1.234 in every cell": ("x;y\n1.234;5.678\n2.345;6.789\n", "line 2: '1.234' may be"),
-    "unknown names": ("a,b,c\n" + rows("{x},{y},{x}"), "none are called x and y"),
+    "commented names": ("# dbh height\n" + rows("{x} {y}"), "none are called x and y"),
+    "other things": ("dbh,height\n" + rows("{x},{y}"), "none are called x and y"),
+    "magnitudes": ("name,B,V\n" + rows("{id},{x},{y}"), "none are called x and y"),
+    "numbers above the header": ("1,2\nx,y\n" + rows("{x},{y}"), "line 1: .*above the header"),
+    "averages": ("id,x,y\na,1,2\nb,3,6\nAverage,2,4\n", "'Average'.* summary"),
+    "1.234 in every cell": (
+        "x;y\n1.234;5.678\n2.345;6.789\n",
+        "line 2: column 'x' has '1.234', which may be",
+    ),
     "id and one number": ("id,x\n" + rows("{odd},{x}"), "cannot tell the coordinates"),
     "x twice": ("x,y,x\n" + rows("{x},{y},{y}"), "twice"),
-    "angles": ("ra,dec\n" + rows("{x},{y}"), "projecting"),
-    "points and segments": ("x,y,x1,y1,x2,y2\n1,2,3,4,5,6\n", "--kind"),
-    "1,234 with tabs": ("x\ty\n987\t20\n1,234\t5\n", "line 3: '1,234' may be 1.234 .* or 1234"),
-    "1,234 in quotes": ('x,y\n"1,234","5,678"\n', "line 2: '1,234' may be"),
-    "1.234 with semicolons": ("x;y\n987;20\n1.234;5\n", "line 3: '1.234' may be"),
-    "1,234 among points": ("x\ty\n9.5\t2.5\n1,234\t5.5\n", "line 3: '1,234' may be"),
-    "1,234 far down": ("x\ty\n" + "1\t2\n" * 500 + "1,234\t5\n", "line 502: '1,234' may be"),
+    "angles": ("lon,lat\n" + rows("{x},{y}"), "not flat"),
+    "points and segments": ("x,y,x1,y1,x2,y2\n1,2,3,4,5,6\n", "both points and segments"),
+    "1,234 with tabs": (
+        "x\ty\n987\t20\n1,234\t5\n",
+        "line 3: column 'x' has '1,234', which may be 1.234 .* or 1234",
+    ),
+    "1,234 in quotes": ('x,y\n"1,234","5,678"\n', "line 2: column 'x' has '1,234', which may be"),
+    "1.234 with semicolons": (
+        "x;y\n987;20\n1.234;5\n",
+        "line 3: column 'x' has '1.234', which may be",
+    ),
+    "1,234 among points": (
+        "x\ty\n9.5\t2.5\n1,234\t5.5\n",
+        "line 3: column 'x' has '1,234', which may be",
+    ),
+    "1,234 far down": (
+        "x\ty\n" + "1\t2\n" * 500 + "1,234\t5\n",
+        "line 502: column 'x' has '1,234', which may be",
+    ),
     "1,234 unquoted": ("x,y\n" + rows("{x},{y}") + "1,234.5,6\n", "line 7: .*comma"),
-    "1,234 in every row": ("x,y\n1,234.5,6\n2,345.5,7\n", "line 1: the header has 2 names"),
+    "1,234 in every row": ("x,y\n1,234.5,6\n2,345.5,7\n", "line 2: .*the header has 2"),
     "mixed marks": ("x;y\n1,5;2,5\n3.5;4,5\n", "line 3: .*decimal mark"),
     "tab in a number": ("x,y\n1,2\n3,4\t410\n5,6\n", "line 3: column 'y'"),
     "short row": ("id x y\n1 2.5 3.5\n2 4.5\n3 1.5 2.5\n", "line 3: .*2 cells"),
     "empty cell": ("x,y\n1,2\n\n3,\n4,5\n", "line 4: column 'y' is empty"),
-    "nan": (rows("{x},{y}") + "nan,2\n", "line 6: column 1 has 'nan'"),
-    "overflow": (rows("{x},{y}") + "1e999,2\n", "line 6: column 1 has '1e999'"),
-    "bad first row": ("NA,NA\n" + rows("{x},{y}"), "line 1: column 1 has 'NA'"),
-    "failed formula": (rows("{x},{y}") + "#DIV/0!,2\n", "line 6: column 1 has '#DIV/0!'"),
+    "nan": (rows("{x},{y}") + "nan,2\n", "line 6: column '1' has 'nan'"),
+    "overflow": (rows("{x},{y}") + "1e999,2\n", "line 6: column '1' has '1e999'"),
+    "bad first row": ("NA,NA\n" + rows("{x},{y}"), "line 1: column '1' has 'NA'"),
+    "failed formula": (rows("{x},{y}") + "#DIV/0!,2\n", "line 6: column '1' has '#DIV/0!'"),
     "open quote": ("x,y,note\n" + rows("{x},{y},a").replace("a", '"a', 1), "line 2: a quote"),
-    "totals": ("id,x,y\n" + rows("{id},{x},{y}") + "Total,1,2\n", "line 7: .*summary"),
+    "totals": ("id,x,y\n" + rows("{id},{x},{y}") + "Total,1,2\n", "'Total'.* summary"),
     "second header": (("x,y\n" + rows("{x},{y}")) * 2, "line 7: column 'x' has 'x'"),
     "pandas' column numbers": ("0,1\n" + rows("{x},{y}"), "line 1: .*pandas"),
-    "not UTF-8": ("x,y,name\n1,2,é\n".encode("cp1252"), "line 2: .*--encoding"),
-    "pickle": (np.array([[1, 2], [3, None]]), "not a .npy file of numbers"),
+    "not UTF-8": ("x,y,name\n1,2,é\n".encode("cp1252"), "not UTF-8.*encoding='cp1252'"),
+    "pickle": (np.array([[1, 2], [3, None]]), "not a valid .npy file"),
     "npy with nan": (np.array([[1, 2.5], [3, np.nan]]), "nan in row 1"),
-    "npy with a vector field": (np.ones(5, [("p", "f8", 2), ("q", "f8")]), "one value in each"),
+    "npy with a vector field": (np.ones(5, [("p", "f8", 2), ("q", "f8")]), "cannot tell"),
     "npy transposed": (np.ones((2, 40)), "transpose"),
-    "npy of four columns": (np.full((5, 4), 0.5), "--kind segments"),
+    "npy of four columns": (np.full((5, 4), 0.5), "kind='segments'"),
 }
 
 
@@ -157,6 +191,7 @@ def test_doubt_is_an_error_that_names_the_file_and_the_cause(read, content, caus
         ("x,y,é\n1,2,3\n".encode("utf-16"), {"encoding": "utf-16"}, [[1, 2]]),
         ("a,b,c\n1,2,3\n", {"columns": ["C", "1"]}, [[3, 1]]),
         (rows("{odd},{x},{y}"), {"id": "1"}, POINTS),
+        ("x, y, z\n1.234, 5.678, 9.012\n", {}, [[1.234, 5.678, 9.012]]),
         ("1.5 2.5 3.5\n", {}, [[1.5, 2.5, 3.5]]),
         ("2\nwater\nO 0.5 0.5 0.1\nH 1.5 0.5 0.2\n", {}, [[0.5, 0.5, 0.1], [1.5, 0.5, 0.2]]),
         ("id,x1,x2,y1,y2\n9,1,3,2,4\n", {}, [[[1, 2], [3, 4]]]),
@@ -191,14 +226,14 @@ def test_features_may_have_gaps(read):
     content = "x,y,dbh,species,code\n1,2,NA,,7.0\n3,4,12.5,Na,\n5,6,NA,NA,7\n7,8,,oak,8\n"
     found = read(content, features=["dbh", "species"], labels=["code"]).features
     np.testing.assert_equal(found["dbh"], [np.nan, 12.5, np.nan, np.nan])
-    assert found["species"].tolist() == [None, "Na", None, "oak"]
+    assert found["species"].tolist() == [None, "na", None, "oak"]
     assert found["code"].tolist() == ["7", None, "7", "8"]
     with pytest.raises(ValueError, match="line 5: column 'dbh' has 'dead'"):
         read(content.replace("8,,", "8,dead,"), features=["dbh"])
 
 
 def test_an_unknown_column_lists_the_known(read):
-    with pytest.raises(ValueError, match=re.escape("no column 'dbh'; it has the columns 'x', 'y'")):
+    with pytest.raises(ValueError, match=re.escape("no column 'dbh' among the columns 'x', 'y'")):
         read("x,y\n1,2\n", features=["dbh"])
 
 
@@ -207,8 +242,84 @@ def test_graphml_defaults_reach_the_nodes(read):
     graph.nodes["a"]["element"] = "N"
     nodes = read("\n".join(nx.generate_graphml(graph)), "part.GraphML")
     assert dict(nodes.values.nodes(data="element")) == {"a": "N", "b": "C"}
-    with pytest.raises(ValueError, match=r"part\.graphml is not valid GraphML.*line 1"):
+    with pytest.raises(ValueError, match=r"part\.graphml: .*not a valid.*line 1"):
         read("<graphml", "part.graphml")
     empty_default = '<key id="k" attr.name="n" attr.type="int"><default/></key>'
-    with pytest.raises(ValueError, match="not valid GraphML"):
+    with pytest.raises(ValueError, match="not a valid"):
         read(f"<graphml>{empty_default}<graph/></graphml>", "part.graphml")
+
+
+def long_file(pattern, header, last="", decimal="."):
+    values = np.random.default_rng(0).uniform(0, 999, (12_000, 2)).round(4).tolist()
+    lines = (pattern.format(x=x, y=y, n=k).replace(".", decimal) for k, (x, y) in enumerate(values))
+    return "\n".join([header, *lines, last])
+
+
+LONG = {
+    "plain": ("{x},{y}", "x,y"),
+    "ids and a title": ("tree number {n};{x};{y}", "Survey;;\nid;x;y", "", ","),
+    "repeated id": ("{n},{x},{y}", "id,x,y", " 7,1,2"),
+    "aligned": ("{n:07} {x:10} {y:10}", "# id x y"),
+    "late comment": ("{n},{x},{y}", "id,x,y", "# 5,1,2"),
+    "late #": ("{n},{x},{y}", "id,x,y", "#5,1,2"),
+    "late blank row": ("{n},{x},{y}", "id,x,y", ",,"),
+    "late gap": ("{n},{x},{y}", "id,x,y", "a,1,"),
+    "late infinity": ("{x},{y}", "x,y", "inf,1"),
+    "late open quote": ("{x},{y},a", "x,y,note", '1,2,"a\n3,4,b\n5,6,c"'),
+    "late total": ("{n},{x},{y}", "id,x,y", "Total,1,2"),
+    "late thousands": ("{n};{n}", "x;y", "1.234;5\n" + "1;2\n" * 30_000),
+}
+
+
+@pytest.mark.parametrize("has_arrow", [True, False])
+@pytest.mark.parametrize("name", LONG)
+def test_long_files_are_read_as_short_ones_are(read, monkeypatch, name, has_arrow):
+    def outcome():
+        try:
+            nodes = read(content)
+        except ValueError as error:
+            return str(error)
+        return nodes.values.tolist(), nodes.ids and (list(nodes.ids), nodes.ids[5])
+
+    content = long_file(*LONG[name])
+    assert len(content) > text.LARGE
+    monkeypatch.setattr(bulk, "find_spec", lambda _: has_arrow)
+    with monkeypatch.context() as patch:
+        if name in ("plain", "aligned", "repeated id"):
+            patch.setattr(text, "suppress", lambda _: nullcontext())  # these need no second try
+        quick = outcome()
+    monkeypatch.setattr(text, "LARGE", math.inf)
+    assert quick == outcome()
+
+
+def test_a_huge_header_is_refused(read):
+    with pytest.raises(ValueError, match="cannot tell the coordinates"):
+        read(" (" * 30_000 + ",b\n" + rows("{x},{y}"))
+
+
+CELLS = st.sampled_from(
+    ["x", "y", "z", "id", "ra", "dec", "source", "target", "WKT", "0", "1", "-2.5", "1,234",
+     "1e999", "", "NA", "#", "#3", '"', "--", "Total", "mean", "(m)", "12:30:00", "\\", "\0", "é"]
+)  # fmt: skip
+OPTIONS = [{}, {"kind": "graphs"}, {"kind": "segments"}, {"columns": ["x", "2"]}, {"id": "1"}]
+
+
+@settings(derandomize=True, deadline=None, max_examples=400, database=None)
+@given(
+    head=st.sampled_from([[], [["x", "y"]], [["id", "x", "y"]], [["ra", "dec"]], [["1", "2.5"]]]),
+    lines=st.lists(st.lists(CELLS, max_size=4), max_size=6),
+    delimiter=st.sampled_from(",;\t |"),
+    options=st.sampled_from(OPTIONS),
+)
+def test_any_table_gives_nodes_or_an_error_of_ours(
+    tmp_path_factory, head, lines, delimiter, options
+):
+    path = tmp_path_factory.getbasetemp() / "any.csv"
+    path.write_text("\n".join(map(delimiter.join, head + lines)), "utf-8")
+    try:
+        message, count = str(path), len(read_nodes(path, **options).values)
+    except ValueError as error:
+        message, count = str(error), 1
+    assert count
+    assert message.startswith(str(path))
+    assert "not a valid" not in message

@@ -2,11 +2,14 @@
 
 import _thread
 import multiprocessing
+import operator
 import pickle
 import threading
 import time
 import tracemalloc
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from itertools import permutations, product
 
 import networkx as nx
 import numpy as np
@@ -165,12 +168,53 @@ def test_numbers_among_text_are_labels():
     assert fm.match_graphs(scene.subgraph([1, 2, 3]), scene, edge_attrs="bond").mapping[3] == 3
 
 
-def test_multigraphs_work_until_edges_are_parallel(case):
+def test_noisy_multigraphs_work_until_edges_are_parallel(case):
     scene = nx.MultiGraph(case.scene)
     assert (match(case.template, scene).assignment == case.truth).all()
     scene.add_edge(*next(iter(case.scene.edges)), weight=1.0)
-    with pytest.raises(ValueError, match="scene has 2 parallel edges"):
+    with pytest.raises(ValueError, match="among parallel edges"):
         match(case.template, scene)
+
+
+@pytest.mark.parametrize("kind", [nx.MultiGraph, nx.MultiDiGraph])
+@pytest.mark.parametrize("induced", [False, True])
+@pytest.mark.parametrize("edge_attrs", [None, "weight"])
+def test_parallel_edges_match_one_to_one(kind, induced, edge_attrs):
+    def weights(graph, a, b):
+        edges = graph.get_edge_data(a, b, default={}).values()
+        return Counter(edge_attrs and edge["weight"] for edge in edges)
+
+    def embeds(partners):
+        fits = operator.eq if induced else operator.le
+        pairs = product(range(3), repeat=2)
+        return all(
+            fits(weights(template, a, b), weights(scene, partners[a], partners[b]))
+            for a, b in pairs
+        )
+
+    outcomes = set()
+    for seed in range(25):
+        rng = np.random.default_rng(seed)
+        template, scene = nx.empty_graph(3, kind), nx.empty_graph(5, kind)
+        for graph, n_edges in ((template, 3), (scene, 12)):
+            graph.add_weighted_edges_from(
+                rng.integers([len(graph)] * 2 + [2], size=(n_edges, 3)).tolist()
+            )
+        if seed % 3 == 0:
+            template = scene.subgraph(range(3))
+        found = fm.match_graphs(template, scene, edge_attrs=edge_attrs, induced=induced, exact=True)
+        assert found.found == any(map(embeds, permutations(range(5), 3)))
+        assert not found.found or embeds(found.mapping)
+        outcomes.add(found.found)
+    assert outcomes == {False, True}
+
+
+@pytest.mark.parametrize("n_scene", [0, 3])
+def test_the_empty_graph_is_an_exact_subgraph_as_in_networkx(n_scene):
+    scene = nx.path_graph(n_scene)
+    expected = nx.isomorphism.GraphMatcher(scene, nx.Graph()).subgraph_is_monomorphic()
+    found = fm.match_graphs(nx.Graph(), scene, exact=True)
+    assert (found.found, found.mapping) == (expected, {})
 
 
 def test_a_large_sparse_scene_stays_sparse():

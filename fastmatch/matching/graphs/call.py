@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable, Mapping
 from numbers import Real
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
+from fastmatch.matching.graphs import parallel
 from fastmatch.matching.graphs.evidence import Scales
 from fastmatch.matching.graphs.exact import exact_embeddings
 from fastmatch.matching.graphs.inexact import LEAST_SHARE, InexactSearch
@@ -55,8 +56,8 @@ def match_graphs(
     ----------
     template : networkx graph
     scene : networkx graph or GraphScene
-        Both directed or both undirected, without parallel edges. If the template has more nodes,
-        the scene is sought inside it, unless `exact`.
+        Both directed or both undirected. If the template has more nodes, the scene is sought
+        inside it, unless `exact`. Parallel edges match one-to-one, in exact embeddings only.
     node_attrs, edge_attrs : str or sequence of str, optional
         The attributes to compare, which every node or edge must have; by default, none. Numbers,
         and sequences of numbers, are noisy. Text and booleans must be equal.
@@ -92,6 +93,13 @@ def match_graphs(
     {0: 'c', 1: 'a', 2: 'b'}
     """
     deadline = Deadline(time_limit)
+    is_multiple = parallel.has_parallel_edges(template)
+    if not isinstance(scene, GraphScene) and (is_multiple or parallel.has_parallel_edges(scene)):
+        if is_multiple or induced or listed(edge_attrs):
+            attributes = listed(node_attrs), listed(edge_attrs)
+            options = {"known": known, "all_occurrences": all_occurrences, "time_limit": time_limit}
+            return _match_multigraphs(template, scene, attributes, bool(induced), exact, options)
+        scene = parallel.merged(scene)  # any of the parallel edges would do
     prepared = _prepared(scene, node_attrs, edge_attrs)
     scene_graph = prepared._graph
     graph = read_template(template, scene_graph)
@@ -99,6 +107,8 @@ def match_graphs(
     n_template, n_scene = len(graph.names), len(scene_graph.names)
     partners = known_partners(known, n_template, n_scene, names)
     given = _column_noise(noise, scene_graph)
+    if exact and not n_template:  # the empty graph is a subgraph of any other
+        return Match(found=True, assignment=np.empty(0, np.intp), names=names)
     if not (n_template and n_scene):
         empty = "scene" if n_template else "template"
         return decide([], Outcome(n_template, names, reason=f"The {empty} has no nodes."))
@@ -123,6 +133,26 @@ def match_graphs(
     reason = _reason(queries[0], exact) if finished else ""
     outcome = Outcome(n_template, names, finished, work, reason)
     return decide(placements, outcome, all_occurrences=all_occurrences)
+
+
+def _match_multigraphs(
+    template: Network,
+    scene: Network,
+    attributes: tuple[list[Hashable], list[Hashable]],
+    induced: bool,
+    exact: bool,
+    options: dict[str, Any],
+) -> Match:
+    ours, theirs = (parallel.unfolded(side, *attributes, induced) for side in (template, scene))
+    match = match_graphs(
+        ours, theirs, node_attrs=parallel.LABEL, induced=induced, exact=True, **options
+    )
+    if not (match.found or exact):
+        raise ValueError(
+            "No exact embedding was found, and inexact ones cannot be sought among parallel edges. "
+            "Merge those, as networkx.Graph(graph) does, or pass exact=True."
+        )
+    return parallel.folded(match, Names(list(template), list(scene)))
 
 
 def _placements(query: Query, given: Floats, exact: bool, all_occurrences: bool) -> list[Placement]:

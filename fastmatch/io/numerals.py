@@ -1,18 +1,22 @@
 """Numbers as people write them: with a decimal point or a decimal comma, in thousands or not."""
 
-import math
 import re
 from collections.abc import Sequence
 
+import numpy as np
+
+from fastmatch.model.inputs import Floats
+
 OTHER_MARK = {".": ",", ",": "."}
 GAPS = " '\u00a0\u2009\u202f"  # that may also stand between thousands
-MISSING = {"", "-", "?", "na", "n/a", "#n/a", "nan", "none", "null"}
+MISSING = {"", "-", "?", "indef", "na", "n/a", "#n/a", "nan", "none", "null"}
 
 
 def _number_pattern(decimal: str) -> re.Pattern[str]:
     mark = re.escape(decimal)
     whole = rf"\d+|[1-9]\d{{0,2}}(?:[{OTHER_MARK[decimal]}{GAPS}]\d{{3}})+"
-    return re.compile(rf"[-+\u2212]?(?:(?:{whole})(?:{mark}\d*)?|{mark}\d+)(?:[eE][-+]?\d+)?")
+    fraction = r"\.\d*" if decimal == "." else r",\d+"  # a comma at the end separates cells
+    return re.compile(rf"[-+\u2212]?(?:(?:{whole})(?:{fraction})?|{mark}\d+)(?:[eE][-+]?\d+)?")
 
 
 NUMBER = {mark: _number_pattern(mark) for mark in OTHER_MARK}
@@ -32,15 +36,25 @@ def is_missing(cell: str) -> bool:
     return cell.lower() in MISSING
 
 
-def to_float(cell: str, decimal: str) -> float:
-    """The cell's value, or NaN if it is no number with that decimal mark."""
-    is_valid = NUMBER[decimal].fullmatch(cell)
-    return float(cell.translate(TO_PYTHON[decimal])) if is_valid else math.nan
+def parse(cells: Sequence[str], mark: str | None, delimiter: str) -> tuple[Floats | None, int, str]:
+    """The cells' values with NaN for a gap, or None if some are neither numbers nor gaps.
 
-
-def from_comma(cell: str) -> float:
-    """The value of a plain number with a decimal comma, or NaN if it has a point."""
-    return math.nan if "." in cell else float(cell.replace(",", "."))
+    With them come the position of the worst cell that is no finite number, and what ails it.
+    """
+    if mark is None and any(map(is_ambiguous, cells)):
+        return None, *_worst_ambiguity(cells)
+    mark = mark or decimal_mark(cells, delimiter) or "."
+    is_valid, plain = NUMBER[mark].fullmatch, TO_PYTHON[mark]
+    values = np.array([cell.translate(plain) if is_valid(cell) else "nan" for cell in cells], float)
+    gaps = np.flatnonzero(~np.isfinite(values)).tolist()
+    bad = next((k for k in gaps if not is_missing(cells[k])), None)
+    if not gaps:
+        return values, 0, ""
+    cell = cells[worst := gaps[0] if bad is None else bad]
+    found = f"has {cell[:40]!r}" if cell else "is empty"
+    has_other_mark = is_number(cell) and OTHER_MARK[mark] in cell
+    expected = f"the decimal mark {mark!r} throughout" if has_other_mark else "a finite number"
+    return values if bad is None else None, worst, f"{found}; expected {expected}."
 
 
 def is_ambiguous(cell: str) -> bool:
@@ -48,7 +62,7 @@ def is_ambiguous(cell: str) -> bool:
     return AMBIGUOUS.fullmatch(cell) is not None
 
 
-def decimal_mark(cells: Sequence[str], delimiter: str | None) -> str | None:
+def decimal_mark(cells: Sequence[str], delimiter: str) -> str | None:
     """The decimal mark of these cells; None if the value of one of them stays in doubt."""
     marked = [cell for cell in cells if "," in cell or "." in cell]
     doubted = {cell[-4] for cell in marked if is_ambiguous(cell)}
@@ -66,13 +80,13 @@ def decimal_mark(cells: Sequence[str], delimiter: str | None) -> str | None:
     return None if doubted else "."
 
 
-def worst_ambiguity(cells: Sequence[str]) -> tuple[int, str]:
+def _worst_ambiguity(cells: Sequence[str]) -> tuple[int, str]:
     """The position of the ambiguous cell that has the rarer mark, and its two readings."""
     uses = {mark: sum(mark in cell for cell in cells) for mark in OTHER_MARK}
     doubted = (k for k, cell in enumerate(cells) if is_ambiguous(cell))
     position = min(doubted, key=lambda k: uses[cells[k][-4]])
     cell, mark = cells[position], cells[position][-4]
     return position, (
-        f"{cell!r} may be {cell.replace(mark, '.')} (--decimal '{mark}') "
-        f"or {cell.replace(mark, '')} (--decimal '{OTHER_MARK[mark]}'); say which."
+        f"has {cell!r}, which may be {cell.replace(mark, '.')} (decimal='{mark}') "
+        f"or {cell.replace(mark, '')} (decimal='{OTHER_MARK[mark]}'); say which."
     )

@@ -1,1 +1,0 @@
-"""The files that `fastmatch match` reads and writes."""

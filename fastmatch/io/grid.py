@@ -1,0 +1,194 @@
+"""From the cells of a text file or a sheet to a table: where it starts, and what is a number.
+
+The header is the row that names the coordinates, or else the row of text above the first numbers.
+What is above it is a title. Below it, only further headers, blank rows and comments are skipped.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastmatch.io import numerals
+from fastmatch.io.request import Request
+from fastmatch.model.columns import UNITS, is_id, named
+from fastmatch.model.tables import Table
+
+N_SAMPLED = 200
+COMMENT_LEAD = re.compile(r"^#N$|^[#%]+ *(\w+:( +|$))?")
+FAILED_FORMULA = re.compile(r"#(N/A|DIV/0!|[A-Z]+[!?]|##+)")
+UNIT_CELL = re.compile(rf"-?|[(\[].*|{UNITS}")
+RULE = re.compile(r"[-=: ]*")
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+    marked: bool = False  # its line starts with # or %, as a comment does
+
+
+class Layout(NamedTuple):
+    header: list[str]  # empty if there is none
+    start: int  # the line of the first row
+    width: int
+
+    @property
+    def names(self) -> list[str]:
+        """A name of its own for each column. One that has none goes by its number."""
+        given = [" ".join(name.split()) for name in self.header] + [""] * self.width
+        names = [name or str(k) for k, name in enumerate(given[: self.width], 1)]
+        uses = Counter(names)
+        return [f"{name} ({k})" if uses[name] > 1 else name for k, name in enumerate(names, 1)]
+
+
+def has_numbers(row: Row) -> bool:
+    """Whether the row has the two numbers that a point needs."""
+    return not row.marked and sum(map(numerals.is_number, row.cells)) >= 2
+
+
+def _usual_width(rows: Sequence[Row]) -> int:
+    rows = list(filter(has_numbers, rows)) or [row for row in rows if not row.marked] or rows
+    return Counter(len(row.cells) for row in rows).most_common(1)[0][0] if rows else 0
+
+
+def _as_names(row: Row, width: int) -> list[str]:
+    """A header may be a comment, as from `np.savetxt` or IRAF, or call its first column '#'."""
+    if not row.marked or (row.cells[0] == "#" and len(row.cells) == width):
+        return row.cells
+    first, *others = (cell for cell in row.cells if cell != "\\")
+    names = [first, *others] if (first := COMMENT_LEAD.sub("", first)) else others
+    return names[1:] if len(names) == width + 1 and names[0].endswith(":") else names
+
+
+def named_layout(request: Request, sample: Sequence[Row]) -> Layout | None:
+    """The table under the row that names the coordinates; of several, the first that fits."""
+    found = []
+    for k, row in enumerate(sample[:-1]):
+        if not request.is_header(row.cells):
+            continue
+        width = _usual_width(sample[k + 1 :])
+        names = _as_names(row, width)
+        if not row.marked or (len(names) == width and not any(map(has_numbers, sample[:k]))):
+            is_weak = not named(names, ["points", "segments"])  # a title may say "from" and "to"
+            found.append((len(names) != width, is_weak, k, Layout(names, 0, width)))
+    if not found:
+        return None
+    *_, k, layout = min(found)
+    return layout._replace(start=_first_line(request, layout, sample[k + 1 :]))
+
+
+def _first_line(request: Request, layout: Layout, below: Sequence[Row]) -> int:
+    """Further headers, such as units, end at a rule or have words where the numbers belong."""
+    for k, row in enumerate(below[:3]):
+        if len(row.cells) > 1 and all(map(RULE.fullmatch, row.cells)) and "--" in row.cells[-1]:
+            return below[k + 1].line if below[k + 1 :] else row.line + 1
+    names = layout.names
+    places = [] if request.is_edge_list(names) else list(map(names.index, request.places(names)))
+    for row in below:
+        cells = [row.cells[k] for k in places if k < len(row.cells)]
+        is_words = not any(re.search(r"\d", cell) or numerals.is_missing(cell) for cell in cells)
+        if not (cells and is_words) and not all(map(UNIT_CELL.fullmatch, row.cells)):
+            return row.line
+    return below[0].line
+
+
+def unnamed_layout(request: Request, sample: Sequence[Row]) -> Layout | None:
+    """The table that starts at the first numbers, where no row names coordinates."""
+    width = _usual_width(sample)
+    is_row = (lambda row: not row.marked) if request.kind == "graphs" else has_numbers
+    k = next((k for k, row in enumerate(sample) if is_row(row) and len(row.cells) == width), None)
+    if k is None:
+        return None
+    first, below = sample[k], sample[k + 1 :]
+    if first.cells == ["", *map(str, range(width - 1))]:  # pandas' names for an index and an array
+        return Layout([], first.line + 1, width)
+    is_numbered = first.cells == list(map(str, range(width))) and request.kind != "graphs"
+    if is_numbered and not k and not any(cell.isdigit() for row in below for cell in row.cells):
+        problem = "this may be a point or pandas' column numbers. Put a header such as x,y first"
+        raise request.error(problem + ", in its place if it is no point.", first.line)
+    while k and _is_damaged(sample[k - 1], width):
+        k -= 1
+    names = _as_names(sample[k - 1], width) if k else []
+    is_header = len(names) == width and all(names[1:]) and not any(map(numerals.is_number, names))
+    return Layout(names if is_header else [], sample[k].line, width)
+
+
+def _is_damaged(row: Row, width: int) -> bool:
+    """Such a row must be reported: to skip it as a title would lose a node."""
+    n_numbers = sum(map(numerals.is_number, row.cells))
+    is_numbers = all(numerals.is_number(cell) or numerals.is_missing(cell) for cell in row.cells)
+    return not row.marked and (is_numbers or (n_numbers > 0 and len(row.cells) == width))
+
+
+def body(request: Request, layout: Layout, rows: Iterable[Row]) -> list[Row]:
+    """The rows of the table, each as wide as the header."""
+    names, width = layout.names, layout.width
+    if any(layout.header[width:]):
+        problem = f"the header has {len(layout.header)} names but the rows have {width} cells."
+        raise request.error(problem, layout.start)
+    may_be_id = bool(layout.header) and (
+        names[0] not in request.places(names) or request.is_edge_list(names)
+    )
+    n_named, kept = len(layout.header) or width, []
+    for row in rows:
+        line, cells, marked = row
+        if line < layout.start:
+            if layout.header and len(cells) == width and all(map(numerals.is_number, cells)):
+                raise request.error("there are numbers above the header; remove either.", line)
+        elif not marked or (len(cells) == width and _is_cell(cells[0], may_be_id)):
+            if len(cells) < width or any(cells[n_named:]):
+                expected = f"the header has {n_named}" if layout.header else f"most have {width}"
+                hint = " Has a number a comma in it?" * (len(cells) >= width)
+                raise request.error(f"this row has {len(cells)} cells; {expected}.{hint}", line)
+            kept.append(row)
+    if not kept:
+        raise request.error("there are no rows under the header.")
+    return kept
+
+
+def _is_cell(first: str, may_be_id: bool) -> bool:
+    """Whether a full row's first cell, which starts as a comment does, is an id such as #3."""
+    return bool(FAILED_FORMULA.fullmatch(first) or (may_be_id and first[1:2].strip()))
+
+
+def text_columns(request: Request, layout: Layout) -> set[str]:
+    """The columns that name things, where 007 is not 7."""
+    names = layout.names
+    ids = {request.find(names, request.id)} if request.id else set(filter(is_id, names))
+    if request.is_edge_list(names):
+        return ids | set(request.places(names) or names[:2])
+    return ids - set(request.places(names))
+
+
+def decimal_mark(
+    request: Request, layout: Layout, rows: Sequence[Row], delimiter: str
+) -> str | None:
+    """The mark of the coordinates; None if it is in doubt, or if they have none."""
+    names = layout.names
+    places = list(map(names.index, request.places(names))) or range(layout.width)
+    cells = [row.cells[k] for row in rows for k in places]
+    has_marks = any("." in cell or "," in cell for cell in cells)
+    return request.decimal or (numerals.decimal_mark(cells, delimiter) if has_marks else None)
+
+
+def as_table(request: Request, layout: Layout, rows: Sequence[Row], delimiter: str) -> Table:
+    """Columns of numbers or of text. One that is mostly numbers says where it is not."""
+    names, text = layout.names, text_columns(request, layout)
+    places, mark = request.places(names), decimal_mark(request, layout, rows, delimiter)
+    arrays, faults = [], {}
+    for k, name in enumerate(names):
+        cells = [row.cells[k] for row in rows]
+        sample = [cell for cell in cells[:N_SAMPLED] if not numerals.is_missing(cell)]
+        is_numeric = name in places or 2 * sum(map(numerals.is_number, sample)) >= len(sample)
+        values = None
+        if is_numeric and name not in text:
+            is_place = name in places or not places
+            own = None if is_place else request.decimal or numerals.decimal_mark(cells, delimiter)
+            values, bad, problem = numerals.parse(cells, own or mark, delimiter)
+            if problem:
+                faults[name] = str(request.error(f"column {name!r} {problem}", rows[bad].line))
+        arrays.append(np.array(cells, object) if values is None else values)
+    first: Any = [row.cells[0] for row in rows] if names[0] == "1" else None
+    return Table(names, arrays, index=first, faults=faults)

@@ -1,0 +1,77 @@
+"""The ids of a table's rows. A million of them stay in Arrow's memory until they are asked for."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fastmatch.io.formats import cell_text
+from fastmatch.io.request import Request
+from fastmatch.model.columns import is_id
+from fastmatch.model.tables import Table, as_array
+
+#: Arrow's ids are hashed if there are this many, and none has more than so many bytes.
+MANY, LONGEST = 10_000, 64
+
+
+def with_ids(request: Request, table: Table) -> Table:
+    """Ids are in the column asked for, in one named as ids, or in a first column with no name."""
+    free = [name for name in table.columns if name not in (table.axes or ())]
+    unnamed = [name for name in free[:1] if name == "1" == table.columns[0]]
+    asked = [request.find(table.columns, request.id)] if request.id else []
+    for column in asked or list(filter(is_id, free)) or unnamed:
+        array = table.index if column == "1" and table.index else table.array(column)
+        ids = _distinct_in_arrow(array)
+        if ids is None:
+            ids = list(map(cell_text, as_array(array).tolist()))
+            if (problem := _problem(ids)) and asked:
+                raise request.error(f"the id column {column} has {problem}.")
+            if problem:
+                continue
+        return replace(table, index=ids, notes=(f"ids in {column}", *table.notes))
+    return replace(table, index=None)
+
+
+def _problem(ids: Sequence[str]) -> str:
+    distinct = set(ids)
+    if "" in distinct:
+        return "an empty cell"
+    if len(distinct) == len(ids):
+        return ""
+    return "{!r} {} times".format(*Counter(ids).most_common(1)[0])
+
+
+def _distinct_in_arrow(array: Any) -> Sequence[str] | None:
+    """The ids, if they are Arrow's strings and their hashes all differ."""
+    if len(array) < MANY or str(getattr(array, "type", "")) != "string" or array.null_count:
+        return None
+    import pyarrow.compute as pc
+
+    ids = pc.ascii_trim_whitespace(array)
+    shortest, longest = pc.min_max(pc.binary_length(ids)).as_py().values()
+    if not shortest or longest > LONGEST:
+        return None
+    n_words = -(-longest // 8)
+    padded = pc.ascii_rpad(ids, 8 * n_words).combine_chunks().buffers()[2]
+    words = np.frombuffer(padded, np.uint64, len(ids) * n_words).reshape(-1, n_words)
+    hashes = np.sort(
+        words @ (np.random.default_rng(0).integers(2**63, size=n_words, dtype="u8") | 1)
+    )
+    return _ArrowIds(ids) if np.diff(hashes).all() else None
+
+
+class _ArrowIds(Sequence[str]):
+    def __init__(self, array: Any) -> None:
+        self._array = array
+
+    def __len__(self) -> int:
+        return len(self._array)
+
+    def __getitem__(self, key: Any) -> Any:
+        found = self._array[key]
+        return found.to_pylist() if isinstance(key, slice) else found.as_py()
+
+    def __iter__(self) -> Iterator[str]:
+        yield from self._array.to_pylist()

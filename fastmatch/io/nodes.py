@@ -1,0 +1,98 @@
+"""What a file's table stands for: its coordinates, and the ids of its rows."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from fastmatch.io.formats import read_wkt
+from fastmatch.io.ids import with_ids
+from fastmatch.io.request import WKT, Request
+from fastmatch.model.columns import UnclearColumnsError, choose, key_of, named
+from fastmatch.model.inputs import Floats, as_coordinates, as_sky
+from fastmatch.model.tables import Table, as_array
+
+ADVICE = "Choose them by name or number, as in columns=['2', '3']."
+SUMMARY = re.compile(r"(?:(?:grand |sub)?(totals?|sum)|mean|average):?", re.IGNORECASE)
+WIDTHS = {None: (2, 3), "points": (2, 3), "segments": (4, 6)}
+
+
+def as_nodes(request: Request, table: Table) -> Table:
+    """The table with its `axes` and its `index` settled, and its coordinates checked."""
+    places = request.places(table.columns)
+    shapes = [name for name in places or table.columns if key_of(name) in WKT]
+    if shapes and not table.axes:
+        table = read_wkt(request, table, shapes[0])
+    elif request.columns or not table.axes:
+        table = replace(table, axes=places if request.columns else _axes(request, table))
+    axes, name = table.axes or [], str(request.path)
+    widths = WIDTHS[request.kind] if request.kind else (2, 3, 4, 6)
+    if len(set(axes)) < len(axes) or len(axes) not in widths:
+        raise request.error(f"the columns {', '.join(axes)} are not {request.kind or 'points'}.")
+    if as_sky(name, table) is None:
+        _check_no_summary(request, table, as_coordinates(name, table))
+    return with_ids(request, table)
+
+
+def _axes(request: Request, table: Table) -> list[str]:
+    taken = [request.find(table.columns, request.id)] if request.id else []
+    columns = [name for name in table.columns if name not in taken]
+    try:
+        axes = choose("", columns, request.kind).columns
+    except UnclearColumnsError as error:
+        doubt = error.args[2]
+    else:
+        if named(axes):
+            return axes
+        axes = [name for name in axes if _holds_numbers(table, name)]
+        values = as_coordinates(str(request.path), replace(table, axes=axes))
+        values = values.reshape(len(table), -1)
+        if len(axes) == WIDTHS[request.kind][0] + 1 and _counts_rows(values[:, 0]):
+            axes, values = axes[1:], values[:, 1:]
+        if not (doubt := _doubt_about(axes, values, request.kind)):
+            return axes
+    raise UnclearColumnsError(request.path, table.columns, doubt, ADVICE)
+
+
+def _holds_numbers(table: Table, column: str) -> bool:
+    values = as_array(table.array(column))
+    return column in table.faults if values.dtype == object else not np.isnan(values).all()
+
+
+def _counts_rows(column: Floats) -> bool:
+    """Whether the column numbers the rows from 0 or 1, in any order."""
+    numbers = column.min() + np.arange(len(column))
+    return len(column) > 3 and numbers[0] in (0, 1) and np.array_equal(np.sort(column), numbers)
+
+
+def _doubt_about(axes: list[str], values: Floats, kind: str | None) -> str:
+    """Why these columns of numbers, which have no names, may not all be coordinates."""
+    if len(axes) == 4 and kind is None:
+        return "four numbers may be a segment (kind='segments'), or a point and more"
+    if len(axes) not in WIDTHS[kind]:
+        return f"{len(axes)} columns hold numbers, and none are called x and y"
+    whole = (values == values.round()).all(axis=0)
+    for name, column, is_whole in zip(axes, values.T, whole, strict=True):
+        is_distinct = is_whole and len(np.unique(column)) == len(column)
+        if len(axes) == 3:
+            is_suspect = is_distinct or (is_whole and not whole.all())
+        else:
+            is_suspect = is_distinct and not whole.all() and bool((np.diff(column) > 0).all())
+            is_suspect = (is_suspect and len(column) > 3) or (_counts_rows(column) > whole.all())
+        if is_suspect:
+            return f"column {name} holds whole numbers, which may be ids"
+    return ""
+
+
+def _check_no_summary(request: Request, table: Table, values: Floats) -> None:
+    """A last row called "average" is a node, unless it is the average of the rows above."""
+    first = max(len(table) - 5, 1)
+    for row in range(first, len(table)):
+        for array in table.arrays:
+            cell = as_array(array[row : row + 1])[0]
+            if not (isinstance(cell, str) and (word := SUMMARY.fullmatch(cell.strip()))):
+                continue
+            means = [values[:end].mean(axis=0) for end in range(first, row + 1)]
+            slack = 0.01 * np.ptp(values[:first], axis=0)
+            if word[1] or any((abs(values[row] - mean) <= slack).all() for mean in means):
+                raise request.error(f"the row {cell!r} at its end is a summary; remove it.")
