@@ -3,6 +3,7 @@
 import ast
 import collections
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -79,6 +80,51 @@ def test_the_cache_notices_an_edit_to_a_callee_in_another_file(tmp_path):
     write_kernels(tmp_path, 2)
     assert run_kernel(tmp_path) == ["compiled", "2"]
     assert len(list(tmp_path.rglob("*.nbc"))) == 1
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda _: b"", lambda code: code[:-99], lambda code: code[:999] + b"\xff" * 99 + code[1098:]],
+    ids=["empty", "cut", "corrupted"],
+)
+def test_a_damaged_file_in_the_cache_is_compiled_again(tmp_path, damage):
+    write_kernels(tmp_path, 1)
+    run_kernel(tmp_path)
+    (file,) = tmp_path.rglob("*.nbc")
+    file.write_bytes(damage(file.read_bytes()))
+    assert [run_kernel(tmp_path), run_kernel(tmp_path)] == [["compiled", "1"], ["1"]]
+
+
+def test_the_cache_notices_edits_to_what_kernels_read_from_the_model(tmp_path):
+    copy = tmp_path / "fastmatch"
+    shutil.copytree(PACKAGE, copy, ignore=shutil.ignore_patterns("__pycache__"))
+    (tmp_path / "caller.py").write_text(
+        "from fastmatch.kernels.jit import kernel\nfrom fastmatch.model.step import STEP\n"
+        "import fastmatch.model.pair as pair\n"
+        "@kernel\ndef first(values):\n    return values.a + STEP\n"
+        "outer = lambda: first(pair.Pair(a=1, b=2))"
+    )
+    for fields, step in (("a b", 10), ("b a", 10), ("b a", 20)):
+        (copy / "model/step.py").write_text(f"STEP = {step}")
+        pair = f"import collections\nPair = collections.namedtuple('Pair', '{fields}')"
+        (copy / "model/pair.py").write_text(pair)
+        assert run_kernel(tmp_path) == ["compiled", str(1 + step)]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "del caching.CompileResultCacheImpl",
+        "caching.CompileResultCacheImpl.reduce = None",
+        "caching.NullCache.load_overload = lambda self, sig, context, more=0: None",
+    ],
+)
+def test_kernels_run_on_a_numba_whose_private_parts_differ(tmp_path, change):
+    write_kernels(tmp_path, 1)
+    callee = tmp_path / "callee.py"
+    callee.write_text(f"from numba.core import caching\n{change}\n{callee.read_text()}")
+    assert run_kernel(tmp_path) == ["compiled", "1"]
+    assert not list(tmp_path.rglob("*.nbc"))
 
 
 def test_kernels_run_where_no_cache_can_be_written(tmp_path):

@@ -6,7 +6,7 @@ price: no `np.empty`, array expression or `a[:] = b` inside a kernel. Views and 
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import wraps
 from typing import Any, TypeVar, cast
 
@@ -14,7 +14,7 @@ import numba
 from numba.core import event
 from numba.extending import overload
 
-from fastmatch.kernels.cache import KernelCache
+from fastmatch.kernels.cache import attach_cache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -24,8 +24,7 @@ OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nr
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and keep it on disk where a folder is writable."""
     compiled = numba.njit(**OPTIONS)(function)
-    with suppress(RuntimeError):
-        compiled._cache = KernelCache(function)
+    attach_cache(compiled, function)
     return cast(Function, compiled)
 
 
