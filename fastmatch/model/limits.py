@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from numbers import Real
+from pathlib import Path
 
 
 class Deadline:
@@ -56,13 +57,39 @@ class Budget:
             self.limit = limit
 
 
-def _physical_memory() -> int:
+def available_memory(root: Path = Path("/")) -> int:
+    """The machine's memory in bytes, or less under a container's limit or a `ulimit`."""
     if sys.platform == "win32":
         return 16 * 2**30  # the standard library cannot tell
-    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    import resource
+
+    page = os.sysconf("SC_PAGE_SIZE")
+    caps = [page * os.sysconf("SC_PHYS_PAGES"), *_cgroup_limits(root)]
+    pages = _text(root / "proc/self/statm").split() or ["0"] * 6
+    for kind, used in ((resource.RLIMIT_AS, pages[0]), (resource.RLIMIT_DATA, pages[5])):
+        if (cap := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
+            caps.append(max(cap - page * int(used), cap // 16))
+    return min(caps)
 
 
-MEMORY_LIMIT = _physical_memory() // 2
+def _cgroup_limits(root: Path) -> Iterator[int]:
+    """Those of this process's control groups and of their ancestors, in versions 2 and 1."""
+    for line in _text(root / "proc/self/cgroup").splitlines():
+        _, controllers, group = line.split(":", 2)
+        name = "memory.limit_in_bytes" if controllers else "memory.max"
+        for folder in (path := Path(group.lstrip("/")), *path.parents):
+            if (limit := _text(root / "sys/fs/cgroup" / controllers / folder / name)).isdecimal():
+                yield int(limit)
+
+
+def _text(path: Path) -> str:
+    try:
+        return path.read_text().strip()
+    except OSError:
+        return ""
+
+
+MEMORY_LIMIT = available_memory() // 2
 """The most that one call may plan to allocate, in bytes."""
 
 
@@ -71,5 +98,5 @@ def require_memory(n_bytes: float, what: str, advice: str) -> None:
     if n_bytes > MEMORY_LIMIT:
         raise MemoryError(
             f"{what} needs about {n_bytes / 1e9:,.4g} GB; the limit is "
-            f"{MEMORY_LIMIT / 1e9:,.1f} GB, half of this machine's memory. {advice}"
+            f"{MEMORY_LIMIT / 1e9:,.1f} GB, half of the memory that this process may use. {advice}"
         )
