@@ -1,16 +1,28 @@
-"""astroalign's `find_transform`, for lists of coordinates."""
+"""astroalign's calls. Images need the `images` extra; lists of stars need none."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 import fastmatch as fm
+from fastmatch.dropin.astroalign_images import apply_transform, find_stars, pixels_of
+from fastmatch.extras import require
 from fastmatch.model.inputs import Floats, as_points
+from fastmatch.model.tables import as_table
 
-__all__ = ["MaxIterError", "SimilarityTransform", "find_transform", "matrix_transform"]
+__all__ = [
+    "MaxIterError",
+    "SimilarityTransform",
+    "apply_transform",
+    "estimate_transform",
+    "find_transform",
+    "matrix_transform",
+    "register",
+]
 
 N_BRIGHTEST = 50
 N_FITTED = 500
@@ -21,8 +33,8 @@ class MaxIterError(RuntimeError):
 
 
 def find_transform(
-    source: ArrayLike,
-    target: ArrayLike,
+    source: Any,
+    target: Any,
     max_control_points: int | None = None,
     detection_sigma: float = 5,
     min_area: int = 5,
@@ -31,13 +43,15 @@ def find_transform(
 
     Parameters
     ----------
-    source, target : (n, 2) array_like
-        The (x, y) of each star. Images are not taken.
+    source, target : (n, 2) array_like, table or image
+        The (x, y) of each star, or a grey or colour image in which to find them: an array, a
+        masked array, an NDData or a CCDData.
     max_control_points : int, optional
         Use only this many rows from the top of each list. By default, the first 50 are tried,
         and a match among them is extended to the first 500; failing that, all rows are searched.
     detection_sigma, min_area
-        Ignored, as they are by astroalign for lists of coordinates.
+        A star in an image has at least `min_area` pixels that are `detection_sigma` standard
+        deviations above the background.
 
     Returns
     -------
@@ -50,6 +64,10 @@ def find_transform(
     ------
     MaxIterError
         If there is no match, or none that chance does not explain.
+    ValueError
+        If a side has fewer than three stars.
+    TypeError
+        If a side is neither stars nor an image.
 
     Examples
     --------
@@ -59,14 +77,36 @@ def find_transform(
     >>> round(float(transform.scale), 2), len(sources)
     (2.0, 12)
     """
-    sources = _stars("source", source)[:max_control_points]
-    targets = _stars("target", target)[:max_control_points]
+    sources = _stars("source", source, detection_sigma, min_area)[:max_control_points]
+    targets = _stars("target", target, detection_sigma, min_area)[:max_control_points]
     match = _match(sources, targets)
     if match.transform is None:
         raise MaxIterError(f"fastmatch.match_points found no match. {match.reason}")
     rows, partners = list(match.mapping), list(match.mapping.values())
     pairs = sources[rows], targets[partners]
-    return _similarity(match.transform.matrix), pairs
+    return _similarity(*pairs), pairs
+
+
+def register(
+    source: Any,
+    target: Any,
+    fill_value: float | None = None,
+    propagate_mask: bool = False,
+    max_control_points: int | None = None,
+    detection_sigma: float = 5,
+    min_area: int = 5,
+) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+    """Align the image `source` with `target`: `find_transform`, then `apply_transform`."""
+    transform, _ = find_transform(source, target, max_control_points, detection_sigma, min_area)
+    return apply_transform(transform, source, target, fill_value, propagate_mask)
+
+
+def estimate_transform(
+    ttype: str, src: ArrayLike, dst: ArrayLike, *args: Any, **options: Any
+) -> Any:
+    """Fit a transform to known pairs, by `skimage.transform.estimate_transform`."""
+    estimate = require("skimage.transform", "images").estimate_transform
+    return estimate(ttype, np.asarray(src), np.asarray(dst), *args, **options)
 
 
 def matrix_transform(coords: ArrayLike, matrix: ArrayLike) -> Floats:
@@ -77,7 +117,9 @@ def matrix_transform(coords: ArrayLike, matrix: ArrayLike) -> Floats:
     >>> matrix_transform([1, 2], [[1, 0, 10], [0, 1, 0], [0, 0, 1]]).tolist()
     [[11.0, 2.0]]
     """
-    return fm.Transform(np.asarray(matrix, np.float64))(np.atleast_2d(coords))
+    rows = np.atleast_2d(np.asarray(coords, np.float64))
+    moved: Floats = np.column_stack([rows, np.ones(len(rows))]) @ np.asarray(matrix, np.float64).T
+    return moved[:, :-1] / moved[:, -1:]
 
 
 def _match(sources: Floats, targets: Floats) -> "fm.Match":
@@ -91,21 +133,31 @@ def _match(sources: Floats, targets: Floats) -> "fm.Match":
     return wider if wider.found else match
 
 
-def _stars(name: str, values: Any) -> Floats:
-    rows = values if hasattr(values, "__len__") else list(values)
-    is_colour_image = getattr(rows, "ndim", 2) == 3
-    stars = np.asarray(rows) if is_colour_image else as_points(name, rows)
-    if stars.shape[1:] != (2,):
+def _stars(name: str, values: Any, detection_sigma: float, min_area: int) -> Floats:
+    values = list(values) if isinstance(values, Iterator) else values
+    if as_table(values) is not None:
+        values = as_points(name, values)
+    pixels = pixels_of(values)
+    if pixels.size and (pixels.ndim not in (2, 3) or pixels.dtype.kind not in "biufO"):
         raise TypeError(
-            f"{name} has shape {stars.shape}; expected (n_stars, 2). "
-            "For an image, extract its sources first, with sep or photutils."
+            f"Input type for {name} not supported: a {type(values).__name__} of shape "
+            f"{pixels.shape}; expected an image, or the (x, y) of each star."
         )
+    is_image = pixels.size and pixels.shape[1:] != (2,)
+    stars = find_stars(values, detection_sigma, min_area) if is_image else as_points(name, values)
     if len(stars) < 3:
         raise ValueError(f"{name} has {len(stars)} stars, fewer than the minimum (3).")
     return stars
 
 
-def _similarity(matrix: Floats) -> Any:
+def _similarity(sources: Floats, targets: Floats) -> Any:
+    """The plain least-squares fit to the pairs, which is what astroalign's callers get."""
+    z, w = sources @ [1, 1j], targets @ [1, 1j]
+    turn = np.vdot(z - z.mean(), w - w.mean()) / np.vdot(z - z.mean(), z - z.mean())
+    shift = w.mean() - turn * z.mean()
+    matrix = np.array(
+        [[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag], [0, 0, 1]]
+    )
     if find_spec("skimage") is None:
         return SimilarityTransform(matrix)
     from skimage import transform

@@ -51,12 +51,6 @@ def test_find_transform_raises_as_astroalign_does(package):
         package.find_transform(source[:2], target)
 
 
-@pytest.mark.parametrize("shape", [(64, 64), (64, 64, 3)])
-def test_find_transform_refuses_images(shape):
-    with pytest.raises(TypeError, match="extract its sources"):
-        our_astroalign.find_transform(np.ones(shape), np.ones(shape))
-
-
 def score(matching, affinity):
     return pygmtools.utils.compute_affinity_score(matching, affinity)
 
