@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from fastmatch.cli.options import check_outputs
+from fastmatch.cli.saving import replacing
 from fastmatch.extras import require
 
 SUMMARY_ROWS = 200_000
@@ -75,7 +76,8 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.plot:
         figure = require("matplotlib.figure", "sweep").Figure((9, 5), layout="constrained")
         sweep.plot(rows, ax=figure.subplots())
-        figure.savefig(arguments.plot)
+        with replacing(arguments.plot) as draft:
+            figure.savefig(draft)
     return 0
 
 

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 MARKERS = "osD^vPX"
 DASHES = ("-", "--", ":", "-.")
+INVISIBLE = "\N{ZERO WIDTH SPACE}"
+"""Before an underscore, which would otherwise keep a line out of the legend."""
 N_INSIDE = 6
 """A legend of more lines than this would hide them, and stands beside the axes."""
 
@@ -129,7 +131,9 @@ def plot(
     lines, first = _groups(table, labelled)
     styles = _styles(table.take(first), labelled)
     for (_, line), style in zip(table.groupby(lines), styles, strict=True):
-        (drawn,) = ax.plot(line[x], line[y], markersize=4, label=_label(line, labelled), **style)
+        label = _label(line, labelled)
+        label = INVISIBLE * label.startswith("_") + label
+        (drawn,) = ax.plot(line[x], line[y], markersize=4, label=label, **style)
         band = line[x], line[f"{y}_low"], line[f"{y}_high"]
         ax.fill_between(*band, color=drawn.get_color(), alpha=0.2, linewidth=0)
     ax.set(xlabel=_literal(x), ylabel=_literal(y))

@@ -16,6 +16,7 @@ from fastmatch.sweep.values import Axes, check_known, plain
 SIZES = ("n_template", "n_scene")
 PROBE = {"n_template": 5, "n_scene": 8, "noise": 0.01}
 """A setting on which any method takes no time."""
+MAX_PROBES = 64
 
 
 def instance(row: Any) -> Instance:
@@ -80,20 +81,22 @@ class BuiltinTrial:
             raise ValueError(f"grid.{error}") from None
 
     def _check_options(self, method: Method, grid: Axes) -> None:
-        """The library judges each value by itself, then each combination, on a tiny instance.
+        """The library judges each value by itself, then combinations, on a tiny instance.
 
-        That also compiles the main kernels once, and not in every worker.
+        That also compiles the main kernels once, and not in every worker. Of a long list, only an
+        even sample is tried; a mistake among the rest gives error rows.
         """
         key = f"methods.{method.label}"
         for order in method.options.get("order", ()):
             if isinstance(order, tuple) and any(len(order) != n for n in grid["n_template"]):
                 raise ValueError(f"{key}.order has {len(order)} nodes; expected n_template.")
         probes = [
-            (f"{key}.{name}", Variant(method.label, method.method, {name: value}))
+            (f"{key}.{name}", Variant(method.label, method.method, {name: values[k]}))
             for name, values in method.options.items()
-            for value in values
+            for k in _spread(len(values))
         ]
-        for where, variant in probes + [(key, variant) for variant in method.variants()]:
+        probes += [(key, method.variant(k)) for k in _spread(method.n_variants)]
+        for where, variant in probes:
             try:
                 self._probe(variant)
             except (ValueError, TypeError) as error:
@@ -130,6 +133,11 @@ class BuiltinTrial:
     def prepare(self, setting: Setting, seed: int) -> Callable[[Variant], tuple[Results, float]]:
         drawn = GENERATORS[self.generator].draw(**setting, rng=seed)
         return partial(call, Drawn(self.generator, setting, seed, drawn))
+
+
+def _spread(count: int) -> list[int]:
+    """Up to MAX_PROBES of the numbers below `count`, the first and the last among them."""
+    return sorted({k * (count - 1) // (MAX_PROBES - 1) for k in range(MAX_PROBES)})
 
 
 def _method_names() -> list[str]:

@@ -32,11 +32,16 @@ def look_first_in(folder: Path, name: str) -> None:
         del sys.modules[module]
 
 
+def is_installed(module: ModuleType) -> bool:
+    """Whether it came with Python or from pip, and so is not the user's own."""
+    return module.__name__ in sys.stdlib_module_names or "-packages" in str(
+        getattr(module, "__file__", "")
+    )
+
+
 def is_loose(module: ModuleType | None) -> bool:
     """Whether it is a single file of the user's, which other machines will not have."""
-    if module is None or module.__package__ or module.__name__ in sys.stdlib_module_names:
-        return False
-    return "-packages" not in str(getattr(module, "__file__", ""))
+    return module is not None and not module.__package__ and not is_installed(module)
 
 
 def imported(name: str) -> Any:

@@ -20,6 +20,7 @@ class Engine(NamedTuple):
 
     executor: Executor
     width: Callable[[], int]
+    is_death: Callable[[BaseException], bool] = lambda _: False  # of a worker that is replaced
 
 
 class InProcess(Executor):
@@ -99,12 +100,16 @@ def _dask(scheduler: str) -> Iterator[Engine]:
     except ValueError as error:
         raise ValueError(f"scheduler is {scheduler!r}; expected tcp://HOST:PORT.") from error
     with distributed.Client(scheduler, set_as_default=False) as client:
-        try:
-            yield Engine(client.get_executor(pure=False), _ClusterWidth(client))
-        except distributed.KilledWorker as error:
-            raise ChildProcessError(
-                "Dask workers kept dying on one batch; see their logs. Finished rows are saved."
-            ) from error
+        yield Engine(
+            client.get_executor(pure=False),
+            _ClusterWidth(client),
+            lambda error: isinstance(error, distributed.KilledWorker),
+        )
+
+
+def _is_local_death(error: BaseException) -> bool:
+    """Not a task that failed to unpickle, which breaks a pool too, but is no trial's fault."""
+    return isinstance(error, BrokenExecutor) and error.__cause__ is None
 
 
 @contextmanager
@@ -121,4 +126,4 @@ def engine(
         yield Engine(executor, lambda: width)
         return
     with InProcess() if workers == 1 else LocalPool(width) as own:
-        yield Engine(own, lambda: width)
+        yield Engine(own, lambda: width, _is_local_death)

@@ -1,14 +1,14 @@
 """Keeps an executor fed with batches, in constant memory. The executor decides who runs what."""
 
 from collections.abc import Iterator
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 
 import numpy as np
 
 import fastmatch
 from fastmatch.model.inputs import Ints
-from fastmatch.sweep.engines import Engine, InProcess, LocalPool
-from fastmatch.sweep.worker import Batch, Job, as_batch, run_batch
+from fastmatch.sweep.engines import Engine, InProcess
+from fastmatch.sweep.worker import Batch, Job, MissingModuleError, as_batch, run_batch
 
 MAX_BATCH = 2**13
 DIED = "The worker process died during this trial, as it may when memory runs out."
@@ -17,7 +17,7 @@ DIED = "The worker process died during this trial, as it may when memory runs ou
 class Feeder:
     def __init__(self, engine: Engine, job: Job, pending: Iterator[Ints], n_pending: int) -> None:
         self.engine, self.job, self.pending, self.n_unsent = engine, job, pending, n_pending
-        self.running: dict[Future[Batch], Ints] = {}
+        self.running: dict[Future[Batch], tuple[Job, Ints]] = {}
         self.ready: list[Ints] = []
         self.suspects: list[Ints] = []
         """Rows that were under way when a worker died. They run alone, to find the cause."""
@@ -60,29 +60,32 @@ class Feeder:
 
     def _submit(self, rows: Ints) -> None:
         arguments = self.job, rows, 3 * self._batch_seconds(), fastmatch.__version__
-        self.running[self.engine.executor.submit(run_batch, *arguments)] = rows
+        self.running[self.engine.executor.submit(run_batch, *arguments)] = self.job, rows
 
     def _collect(self, future: Future[Batch]) -> list[Batch]:
-        rows = self.running.pop(future)
+        job, rows = self.running.pop(future)
         if future.cancelled():
             raise ConnectionError("The engine dropped its work; run the sweep again to resume.")
-        if isinstance(self.engine.executor, LocalPool) and _is_death(future.exception()):
+        error = future.exception()
+        if error and self.engine.is_death(error):
             return self._after_death(rows)
+        if isinstance(error, MissingModuleError):
+            self.job = job.carrying(str(error.name)) if job is self.job else self.job
+            self._put_back(rows)
+            return []
         batch = future.result()
-        if len(unfinished := rows[len(batch.rows) :]):
-            self.ready.append(unfinished)
-            self.n_unsent += len(unfinished)
+        self._put_back(rows[len(batch.rows) :])
         fitting = len(batch.rows) * self._batch_seconds() / max(batch.seconds, 1e-6)
         self.size = int(max(1, min(fitting, 4 * self.size, MAX_BATCH)))
         return [batch]
+
+    def _put_back(self, rows: Ints) -> None:
+        if len(rows):
+            self.ready.append(rows)
+            self.n_unsent += len(rows)
 
     def _after_death(self, rows: Ints) -> list[Batch]:
         if self.alone and len(rows) == 1:
             return [as_batch(rows, [{"error": DIED, "seconds": np.nan}], 0.0)]
         self.suspects += np.array_split(rows, min(len(rows), 8))
         return []
-
-
-def _is_death(error: BaseException | None) -> bool:
-    """Not a task that failed to unpickle, which breaks a pool too, but is no trial's fault."""
-    return isinstance(error, BrokenExecutor) and error.__cause__ is None

@@ -7,6 +7,8 @@ grid holds, which lets a sweep grow, and it is computed for a block of rows at a
 
 import math
 from collections.abc import Iterator
+from functools import cached_property
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -25,11 +27,17 @@ def _key(name: str, value: Value, defaults: Setting) -> int:
     return 0 if is_default else digest(name, value)
 
 
+def _positions(axes: Axes, numbers: Ints) -> Iterator[tuple[str, Ints]]:
+    for name, values in reversed(axes.items()):
+        numbers, position = np.divmod(numbers, len(values))
+        yield name, position
+
+
 class Plan:
     def __init__(self, trial: Trial, grid: Axes, methods: list[Method], runs: int, seed: int):
-        self.trial, self.seed = trial, seed
+        self.trial, self.methods, self.seed = trial, methods, seed
         self.n_settings = math.prod(map(len, grid.values()))
-        self.n_variants = sum(math.prod(map(len, each.options.values())) for each in methods)
+        self.n_variants = sum(each.n_variants for each in methods)
         self.n_rows = runs * self.n_settings * self.n_variants
         if self.n_rows > MAX_ROWS:
             raise ValueError(
@@ -41,28 +49,51 @@ class Plan:
             name: np.array([_key(name, value, defaults) for value in values])
             for name, values in self.axes.items()
         }
-        self.variants = [variant for method in methods for variant in method.variants()]
-        self.variant_keys = np.array([self._variant_key(variant) for variant in self.variants])
-        self.variant_columns = self._variant_columns()
         labelled = [each for each in methods if each.label is not None]
         self.identity = {"seed": seed} | trial.identity(grid, methods)
         self.identity |= {f"methods.{each.label}.method": each.method for each in labelled}
         options = [trial.option_column(name) for each in methods for name in each.options]
         self.named = [*trial.constants(), *grid, *(["method"] if labelled else []), *options]
 
-    def _variant_key(self, variant: Variant) -> int:
-        defaults = self.trial.option_defaults(variant.method)
-        keys = [_key(name, value, defaults) for name, value in variant.options.items()]
-        return digest(variant.label, sum(keys))
+    def __getstate__(self) -> dict[str, Any]:
+        """Workers have no use for what is cached about every variant."""
+        return {key: value for key, value in vars(self).items() if not key.startswith("variant_")}
 
-    def _variant_columns(self) -> dict[str, list[Value]]:
-        """Defaults are stored too, for the day that a grown spec names them."""
-        columns: dict[str, list[Value]] = {}
-        for k, (label, method, options) in enumerate(self.variants):
-            named = self.trial.option_defaults(method) | options
-            for name, value in (named | ({"method": label} if label else {})).items():
-                column = self.trial.option_column(name)
-                columns.setdefault(column, [None] * self.n_variants)[k] = value
+    def variant(self, number: int) -> Variant:
+        for method in self.methods:
+            if number < method.n_variants:
+                break
+            number -= method.n_variants
+        return method.variant(number)
+
+    @cached_property
+    def variant_keys(self) -> Ints:
+        keys = []
+        for label, method, options in self.methods:
+            defaults = self.trial.option_defaults(method)
+            axes = [[_key(name, value, defaults) for value in options[name]] for name in options]
+            keys += [digest(label, total) for total in map(sum, product(*axes))]
+        return np.array(keys)
+
+    @cached_property
+    def variant_columns(self) -> dict[str, tuple[list[Value], Ints]]:
+        """Each option's values, and each variant's position among them.
+
+        Defaults are stored too, for the day that a grown spec names them.
+        """
+        columns: dict[str, tuple[list[Value], Ints]] = {}
+        start = 0
+        for each in self.methods:
+            defaults = self.trial.option_defaults(each.method)
+            axes = {name: (value,) for name, value in defaults.items()} | each.options
+            numbers = np.arange(each.n_variants)
+            at = dict(_positions(each.options, numbers))
+            for name, values in (axes | ({"method": (each.label,)} if each.label else {})).items():
+                blank: tuple[list[Value], Ints] = [None], np.zeros(self.n_variants, np.int64)
+                known, positions = columns.setdefault(self.trial.option_column(name), blank)
+                positions[start + numbers] = len(known) + at.get(name, 0)
+                known += values
+            start += each.n_variants
         return columns
 
     def blocks(self) -> Iterator[Ints]:
@@ -74,10 +105,7 @@ class Plan:
 
     def positions(self, rows: Ints) -> Iterator[tuple[str, Ints]]:
         """Where along each axis the rows lie."""
-        rest = rows // self.n_variants
-        for name, values in reversed(self.axes.items()):
-            rest, position = np.divmod(rest, len(values))
-            yield name, position
+        return _positions(self.axes, rows // self.n_variants)
 
     def seeds(self, rows: Ints) -> Ints:
         """Consecutive runs have consecutive seeds, which NumPy turns into unrelated streams."""
@@ -106,5 +134,5 @@ class Plan:
             yield name, [value], np.zeros_like(rows)
         for name, position in reversed(list(self.positions(rows))):
             yield name, self.axes[name], position
-        for name, values in self.variant_columns.items():
-            yield name, values, rows % self.n_variants
+        for name, (values, positions) in self.variant_columns.items():
+            yield name, values, positions[rows % self.n_variants]

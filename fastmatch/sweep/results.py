@@ -8,7 +8,7 @@ import numpy as np
 from fastmatch.extras import require
 from fastmatch.sweep.columns import decoded, ranks
 from fastmatch.sweep.spec import StrPath
-from fastmatch.sweep.store import MANIFEST, part_paths, read_manifest, read_part
+from fastmatch.sweep.store import MANIFEST, IdSet, part_paths, read_manifest, read_parts
 from fastmatch.sweep.trial import BOOKKEEPING
 
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ def _tables(folder: Path) -> tuple[list[Any], list[str]]:
     if (folder / MANIFEST).exists():
         paths = part_paths(folder)  # first, since a writer names its columns before it fills them
         parameters = read_manifest(folder)["parameters"]
-        return [read_part(path) for path in paths], parameters
+        return list(read_parts(paths, IdSet())), parameters
     manifests = sorted(folder.glob(f"*/{MANIFEST}"))
     if not manifests:
         raise FileNotFoundError(f"{folder} holds no sweep: it has no {MANIFEST}.")

@@ -102,6 +102,8 @@ def as_spec(spec: Spec | Mapping[str, Any] | StrPath) -> Spec:
         return as_spec(keys)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from error
+    except RecursionError:
+        raise ValueError(f"{path}: its lists or tables are nested too deeply.") from None
 
 
 def whole_number(key: str, value: object, least: int) -> int:

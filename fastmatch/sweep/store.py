@@ -9,6 +9,7 @@ In a part, the columns before `run` are parameters, and `row_id` names a row for
 
 import json
 import os
+import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -47,7 +48,8 @@ def read_manifest(folder: Path) -> dict[str, Any]:
 
 
 def part_paths(folder: Path) -> list[Path]:
-    return sorted(folder.glob("rows/part-*.parquet"))
+    """In the order written, and a copy after its original."""
+    return sorted(folder.glob("rows/part-*.parquet"), key=lambda path: path.stem)
 
 
 def read_part(path: Path, columns: list[str] | None = None) -> Any:
@@ -64,7 +66,7 @@ def read_part(path: Path, columns: list[str] | None = None) -> Any:
 
 def _commit(path: Path, write: Callable[[BinaryIO], object]) -> None:
     """Readers skip names that start with a dot, so they never see half a file."""
-    draft = path.with_name(f".{path.name}")
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
     try:
         with draft.open("wb") as file:
             write(file)
@@ -84,26 +86,26 @@ class IdSet:
 
     def __init__(self) -> None:
         self.starts = self.stops = np.array([-1])
-        self.loose: list[Ints] = []
-        self.n_loose = 0
 
     def add(self, ids: Ints) -> None:
-        self.loose.append(ids)
-        self.n_loose += len(ids)
-        if self.n_loose > max(2**15, len(self.starts) // 4):
-            self._merge()
-
-    def _merge(self) -> None:
-        starts = np.sort(np.concatenate([self.starts, *self.loose]))
-        stops = np.sort(np.concatenate([self.stops, *(ids + 1 for ids in self.loose)]))
+        """A stable sort merges two sorted runs in linear time."""
+        starts = np.sort(np.concatenate([self.starts, np.sort(ids)]), kind="stable")
+        stops = np.sort(np.concatenate([self.stops, np.sort(ids) + 1]), kind="stable")
         gap = starts[1:] > stops[:-1]
         self.starts, self.stops = starts[np.r_[True, gap]], stops[np.r_[gap, True]]
-        self.loose, self.n_loose = [], 0
 
     def lacks(self, ids: Ints) -> Any:
-        if self.loose:
-            self._merge()
         return ids >= self.stops[np.searchsorted(self.starts, ids, side="right") - 1]
+
+
+def read_parts(paths: list[Path], seen: IdSet, columns: list[str] | None = None) -> Iterator[Any]:
+    """Each row once, though a part was copied, or two hosts that share no locks both wrote it."""
+    for path in paths:
+        table = read_part(path, columns)
+        ids = table["row_id"].to_numpy()
+        is_new = seen.lacks(ids)
+        seen.add(ids[is_new])
+        yield table if is_new.all() else table.filter(is_new)
 
 
 class Store:
@@ -114,9 +116,7 @@ class Store:
         self.manifest = self._grown_manifest()
         self.n_rows = self.n_errors = self.n_timed_out = self.last_part = 0
         self.stored = IdSet()
-        for path in part_paths(folder):
-            table = read_part(path, ["row_id", "error", "timed_out"])
-            self.stored.add(table["row_id"].to_numpy())
+        for table in read_parts(part_paths(folder), self.stored, ["row_id", "error", "timed_out"]):
             self._count(table)
             self.last_part += 1
 

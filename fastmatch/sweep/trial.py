@@ -1,7 +1,7 @@
 """What the runner needs of a trial, whether it is built in or the user's own."""
 
-from collections.abc import Callable, Iterator
-from itertools import product
+import math
+from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from fastmatch.sweep.values import Axes, Value
@@ -28,9 +28,17 @@ class Method(NamedTuple):
     method: str | None
     options: Axes
 
-    def variants(self) -> Iterator[Variant]:
-        for values in product(*self.options.values()):
-            yield Variant(self.label, self.method, dict(zip(self.options, values, strict=True)))
+    @property
+    def n_variants(self) -> int:
+        return math.prod(map(len, self.options.values()))
+
+    def variant(self, number: int) -> Variant:
+        """Combinations are numbered with the last option changing fastest."""
+        chosen = {}
+        for name, values in reversed(self.options.items()):
+            number, position = divmod(number, len(values))
+            chosen[name] = values[position]
+        return Variant(self.label, self.method, {name: chosen[name] for name in self.options})
 
 
 class Trial(Protocol):

@@ -2,8 +2,7 @@
 
 import pickle
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import cached_property, lru_cache
 from time import perf_counter
 from typing import Any, NamedTuple
@@ -11,7 +10,7 @@ from typing import Any, NamedTuple
 import fastmatch
 from fastmatch.extras import require
 from fastmatch.model.inputs import Ints
-from fastmatch.sweep.custom import CustomTrial, is_loose, unwrapped
+from fastmatch.sweep.custom import CustomTrial, is_installed, is_loose, unwrapped
 from fastmatch.sweep.plan import Plan
 from fastmatch.sweep.trial import Results
 from fastmatch.sweep.values import Value
@@ -35,55 +34,78 @@ def one_thread() -> Any:
     return require("threadpoolctl", "sweep").threadpool_limits(1)
 
 
-class Job:
-    """A plan on its way to workers. It is pickled once, and unpickled once in each process."""
+class MissingModuleError(ModuleNotFoundError):
+    """A worker cannot import a module that the trial was sent with a reference to."""
 
-    def __init__(self, plan: Plan) -> None:
-        self.plan = plan
+
+class Job:
+    """A plan on its way to workers. It is pickled once, and unpickled once in each process.
+
+    The modules `carried` travel inside it, as does the trial's own if that is a loose script.
+    """
+
+    def __init__(self, plan: Plan, carried: frozenset[str] = frozenset()) -> None:
+        self.plan, self.carried = plan, carried
         self.warm: set[int] = set()
 
     @cached_property
     def pickled(self) -> bytes:
-        """With the source module of the user's trial inside, if that is a loose script."""
-        cloudpickle = require("cloudpickle", "sweep")
-        if script := self._script():
-            cloudpickle.register_pickle_by_value(script)
-            try:
-                with suppress(TypeError, pickle.PicklingError):
-                    return bytes(cloudpickle.dumps(self.plan))
-            finally:
-                cloudpickle.unregister_pickle_by_value(script)
         try:
-            return bytes(cloudpickle.dumps(self.plan))
+            with suppress(TypeError, pickle.PicklingError):
+                return self._dumps(self.carried | self._script())
+            return self._dumps(self.carried)
         except (TypeError, pickle.PicklingError) as error:
             raise ValueError(f"trial cannot be sent to workers: {error}. Try workers=1.") from error
 
-    def _script(self) -> Any:
-        if not isinstance(self.plan.trial, CustomTrial):
-            return None
-        module = sys.modules.get(getattr(unwrapped(self.plan.trial.function), "__module__", ""))
-        return module if is_loose(module) else None
+    def _dumps(self, by_value: frozenset[str]) -> bytes:
+        cloudpickle = require("cloudpickle", "sweep")
+        with ExitStack() as stack:
+            for name in by_value - cloudpickle.list_registry_pickle_by_value():
+                cloudpickle.register_pickle_by_value(sys.modules[name])
+                stack.callback(cloudpickle.unregister_pickle_by_value, sys.modules[name])
+            return bytes(cloudpickle.dumps(self.plan))
 
-    def __reduce__(self) -> tuple[Callable[..., "Job"], tuple[bytes]]:
-        return _unpickled, (self.pickled,)
+    def _script(self) -> set[str]:
+        if not isinstance(self.plan.trial, CustomTrial):
+            return set()
+        name = getattr(unwrapped(self.plan.trial.function), "__module__", "")
+        return {name} if is_loose(sys.modules.get(name)) else set()
+
+    def carrying(self, name: str) -> "Job":
+        """The same job with this module of the user's inside, for workers that lack it."""
+        if name in self.carried or name not in sys.modules or is_installed(sys.modules[name]):
+            raise ImportError(
+                f"The trial needs the module {name}, which workers cannot import. Install it where "
+                "they run, or try workers=1."
+            )
+        job = Job(self.plan, self.carried | {name})
+        _ = job.pickled  # fails now, and clearly, if it cannot travel
+        return job
+
+    def __reduce__(self) -> tuple[type[bytes], tuple[bytes]]:
+        """It arrives as bytes, since a task that fails to unpickle would break the whole pool."""
+        return bytes, (self.pickled,)
 
 
 @lru_cache(maxsize=4)
 def _unpickled(pickled: bytes) -> Job:
-    job = Job(pickle.loads(pickled))
-    job.pickled = pickled
-    return job
+    try:
+        return Job(pickle.loads(pickled))
+    except ModuleNotFoundError as error:
+        raise MissingModuleError(str(error), name=error.name) from error
 
 
-def run_batch(job: Job, rows: Ints, patience: float, version: str) -> Batch:
+def run_batch(job: Job | bytes, rows: Ints, patience: float, version: str) -> Batch:
     """Run `rows` in order, but hand back what is done once `patience` seconds have passed."""
     if version != fastmatch.__version__:
         raise ImportError(
             f"A worker has fastmatch {fastmatch.__version__}; expected {version}, as on the driver."
         )
+    job = _unpickled(job) if isinstance(job, bytes) else job
     plan, results, drawn = job.plan, [], None
-    for number in set((rows % plan.n_variants).tolist()) - job.warm:
-        plan.trial.warm_up(plan.variants[number])
+    variants = {number: plan.variant(number) for number in set((rows % plan.n_variants).tolist())}
+    for number in variants.keys() - job.warm:
+        plan.trial.warm_up(variants[number])
         job.warm.add(number)
     with one_thread():
         start = now = perf_counter()
@@ -91,7 +113,7 @@ def run_batch(job: Job, rows: Ints, patience: float, version: str) -> Batch:
             try:
                 if seed != drawn:
                     call, drawn = plan.trial.prepare(setting, seed), seed
-                result, seconds = call(plan.variants[number])
+                result, seconds = call(variants[number])
             except (Exception, SystemExit) as error:
                 result, seconds = {"error": _message(error)}, perf_counter() - now
             result["seconds"] = seconds

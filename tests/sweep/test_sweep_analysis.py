@@ -17,6 +17,11 @@ def rows():
     return frame.assign(score=np.random.default_rng(0).normal(size=30), error=None)
 
 
+def test_a_label_that_starts_with_an_underscore_is_in_the_legend(rows):
+    ax = sweep.plot(rows.replace({"method": {"a": "_a"}}), "noise", ax=Figure().subplots())
+    assert [text.get_text().lstrip("\u200b")[:2] for text in ax.get_legend().texts] == ["_a", "b"]
+
+
 def test_intervals_are_students(rows):
     sample = rows["score"][:5]
     expected = stats.t.interval(0.9, 4, sample.mean(), stats.sem(sample))

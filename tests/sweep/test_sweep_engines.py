@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 import time
+import types
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
@@ -129,6 +130,34 @@ def test_a_trial_that_kills_its_process_is_a_row(tmp_path):
     rows = swept(spec, tmp_path, workers=2)
     assert rows["value"].dropna().tolist() == [0, 1, 3, 4, 5]
     assert rows["error"].dropna().to_dict() == {2: feeder.DIED}
+
+
+def test_a_trial_that_kills_its_dask_worker_is_a_row(tmp_path):
+    from distributed import LocalCluster
+
+    spec = {"trial": lambda x, rng: os._exit(1) if x == 2 else x, "grid": {"x": range(4)}}
+    local = {"host": "127.0.0.1", "dashboard_address": None, "processes": True}
+    impatient = {"allowed_failures": 0}
+    with LocalCluster(n_workers=1, threads_per_worker=1, scheduler_kwargs=impatient, **local) as on:
+        rows = swept(spec, tmp_path, scheduler=on.scheduler_address)
+    assert rows["value"].dropna().tolist() == [0, 1, 3]
+    assert rows["error"].dropna().to_dict() == {2: feeder.DIED}
+
+
+def test_modules_that_workers_lack_travel_or_are_named(tmp_path, monkeypatch):
+    for name, code in {
+        "lab_tools": "def double(x): return 2 * x",
+        "lab": "",
+        "lab.trials": "from lab_tools import double\ndef trial(x, rng): return double(x)",
+    }.items():
+        monkeypatch.setitem(sys.modules, name, module := types.ModuleType(name))
+        module.__package__ = name.rpartition(".")[0]
+        exec(code, vars(module))
+    spec = {"trial": module.trial, "grid": {"x": range(9)}}
+    assert swept(spec, tmp_path / "own", workers=2)["value"].tolist() == list(range(0, 18, 2))
+    sys.modules["lab_tools"].__file__ = "site-packages/lab_tools.py"
+    with pytest.raises(ImportError, match="lab_tools, which workers cannot import"):
+        swept(spec, tmp_path / "installed", workers=2)
 
 
 @pytest.mark.parametrize("address", ["http://127.0.0.1:1", "127.0.0.1"])

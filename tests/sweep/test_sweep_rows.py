@@ -3,6 +3,7 @@
 import functools
 import json
 import math
+import shutil
 import types
 from pathlib import Path
 
@@ -15,7 +16,8 @@ from sweep_trials import assert_same_rows, draw, swept
 import fastmatch
 from fastmatch import sweep
 from fastmatch.sweep import feeder, runner
-from fastmatch.sweep.store import IdSet
+from fastmatch.sweep.store import IdSet, Store
+from fastmatch.sweep.worker import Job, run_batch
 
 SPEC = {"trial": draw, "grid": {"size": [1, 5]}, "runs": 6}
 MIXED = [None, True, False, 0, 1, 2.5, -3, "1", "true", "null", "", "=A1", 10**30, math.inf, (1, 2)]
@@ -222,3 +224,19 @@ def test_stored_ids_shrink_to_ranges():
     asked = np.r_[0:80_000, 2**61 - 2 : 2**61 + 5]
     np.testing.assert_array_equal(stored.lacks(asked), ~np.isin(asked, ids))
     assert len(stored.starts) == 4
+
+
+def test_a_copied_part_counts_once(tmp_path):
+    whole = swept(SPEC, tmp_path)
+    shutil.copy(tmp_path / "rows/part-000001.parquet", tmp_path / "rows/part-000001 (copy).parquet")
+    assert sweep.run(SPEC, tmp_path, workers=1) == sweep.Report(0, 12, 0)
+    assert_same_rows(sweep.load(tmp_path), whole)
+
+
+def test_two_writers_that_share_no_lock_give_each_row_once(tmp_path, row_per_part):
+    plan = sweep.Spec(**SPEC).plan
+    unaware = Store(tmp_path, plan)
+    whole = swept(SPEC, tmp_path)
+    unaware.append([run_batch(Job(plan), np.arange(3, 9), math.inf, fastmatch.__version__)])
+    assert len(list(tmp_path.glob("rows/*"))) == 13
+    assert_same_rows(sweep.load(tmp_path), whole)

@@ -1,0 +1,62 @@
+"""Specs that are huge, or nonsense."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from fastmatch import sweep
+from fastmatch.cli.main import main
+from fastmatch.sweep.builtin import BuiltinTrial
+from fastmatch.sweep.spec import as_spec
+
+GRID = {"n_template": 4, "n_scene": 6}
+SCALARS = st.sampled_from(
+    [0, 1, -1, 5, 2.5, 1e300, 10**30, float("nan"), float("inf"), True, "", "jt3", "points"]
+)
+VALUES = st.recursive(
+    SCALARS,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.just("a"), inner),
+    max_leaves=4,
+)
+
+
+def tables(*keys):
+    return st.dictionaries(st.sampled_from(keys), VALUES, max_size=2)
+
+
+@settings(derandomize=True, deadline=None, max_examples=400, database=None)
+@given(
+    top=st.just({}) | tables("generator", "trial", "grid", "methods", "runs", "seed", "other"),
+    grid=st.just({}) | tables("n_template", "n_scene", "noise", "missing", "scale", "dims", "run"),
+    options=tables("method", "order", "covariance", "budget", "time_limit", "other"),
+)
+def test_any_spec_is_planned_or_refused_in_one_line(top, grid, options):
+    methods = {"jt3": {"backend": "numpy"} | options}
+    try:
+        spec = as_spec({"generator": "points", "grid": GRID | grid, "methods": methods} | top)
+    except ValueError as error:
+        outcome = len(str(error).splitlines()) == 1
+    else:
+        outcome = len(spec.plan.ids(next(spec.plan.blocks()))) > 0
+    assert outcome
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["runs = " + "[" * 5000 + "]" * 5000, "runs" + ".a" * 5000 + " = 1"],
+    ids=["lists", "tables"],
+)
+def test_deep_nesting_gets_one_line(tmp_path, capsys, text):
+    (tmp_path / "spec.toml").write_text(text)
+    assert main(["sweep", str(tmp_path / "spec.toml"), "--out", str(tmp_path / "out")]) == 2
+    assert capsys.readouterr().err.count("\n") == 1
+
+
+def test_a_huge_table_of_options_is_checked_by_a_sample(monkeypatch):
+    probes = []
+    monkeypatch.setattr(BuiltinTrial, "_probe", lambda _, variant: probes.append(variant))
+    options = dict.fromkeys(("covariance", "budget", "time_limit"), range(1, 51))
+    spec = sweep.Spec(generator="points", grid=GRID, methods={"jt3": options})
+    assert spec.n_rows == 125_000
+    assert len(probes) < 250
+    assert probes[-1].options == dict.fromkeys(options, 50)
