@@ -22,6 +22,7 @@ _HOMES = {
     "match_segments": "matching.segments",
     "max_marginals": "dispatch",
     "read": "io.files",
+    "read_problem": "io.problems",
     "solve": "dispatch",
 }
 _SUBMODULES = ("dropin", "generators", "plot", "sweep")
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
     from fastmatch.dispatch import max_marginals as max_marginals
     from fastmatch.dispatch import solve as solve
     from fastmatch.io.files import read as read
+    from fastmatch.io.problems import read_problem as read_problem
     from fastmatch.matching.graphs import GraphScene as GraphScene
     from fastmatch.matching.graphs import match_graphs as match_graphs
     from fastmatch.matching.points import PointScene as PointScene

@@ -7,15 +7,16 @@ from numbers import Integral, Real
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fastmatch.model.inputs import Floats, Ints
-from fastmatch.model.limits import MEMORY_LIMIT, Deadline, require_memory
-from fastmatch.model.methods import BANDS, band_of, check_method
+from fastmatch.model.limits import MEMORY_LIMIT, Budget, require_memory
+from fastmatch.model.methods import BANDS, as_assignment, band_of, check_method
 from fastmatch.model.methods import METHODS as METHODS
 from fastmatch.model.problem import Problem
 from fastmatch.model.solution import Solution
-from fastmatch.solvers import dense, references, relaxation
-from fastmatch.solvers.job import Answer, Job
+from fastmatch.solvers import choices, dense, portfolio, references, relaxation
+from fastmatch.solvers.job import Answer, Job, Progress
 from fastmatch.solvers.order import choose_order, default_order
 from fastmatch.solvers.search import strategy
 
@@ -44,7 +45,7 @@ SOLVERS = {
     **{(name, "dense"): Solver(dense.solve, dense.memory) for name in BANDS},
     **{(name, "pruned"): _PRUNED for name in BANDS},
     ("complete", "numpy"): Solver(references.solve_exhaustively, references.exhaustive_memory),
-    ("complete", "pruned"): _PRUNED,
+    ("complete", "pruned"): Solver(portfolio.solve, strategy.memory),
 }
 MARGINALISERS = {
     "numpy": Marginaliser(references.min_marginals, references.band_memory),
@@ -57,7 +58,7 @@ DENSE_STEP_LOOKUPS = {1: 1500, 2: 2500, 3: 3000}
 """And what a dense step takes besides its cells."""
 SEARCH_TRIAL = 0.3
 """The part of the dense kernels' time that `auto` first gives to the search."""
-OVERDRAFT = 0.7
+EXTENSION = 0.7
 """And the further part, if the search expects to finish within it."""
 SEGMENT_LOOKUP = 2.5
 """A look-up among segments takes as long as this many among points."""
@@ -77,6 +78,8 @@ def solve(
     threads: int | None = None,
     time_limit: float | None = None,
     budget: float | None = None,
+    start: ArrayLike | None = None,
+    progress: Progress | None = None,
 ) -> Solution:
     """Give every template node the scene node that minimises the energy of a model.
 
@@ -94,14 +97,20 @@ def solve(
         The template's nodes in the caller's order, in a random one as in the paper, or by default
         in a good one.
     rng : Generator or int, optional
-        For ``order='sampled'``; the default is a fixed seed.
+        For ``order='sampled'`` and the local search; the default is a fixed seed.
     threads : int, optional
         The most to use; all cores by default. The result does not depend on it.
     time_limit : float, optional
         Seconds, after which the best assignment so far is returned.
     budget : float, optional
         The same for the search and ``prl``, counted in cost look-ups, so that results repeat. For
-        ``complete`` the default is about a second's worth, or no limit under a `time_limit`.
+        ``complete`` the default is about a second's worth, or less once the answer has long stood
+        still. Under a `time_limit` there is no default.
+    start : (T,) array_like of int, optional
+        An assignment to improve on, with -1 for no partner; the result is never worse. Nodes that
+        it leaves open, or places where they may not be, are filled in. Not for ``prl``.
+    progress : callable, optional
+        A long search calls it now and then with the energy and the lower bound so far.
 
     Returns
     -------
@@ -115,24 +124,44 @@ def solve(
     >>> solution.assignment.tolist(), solution.optimal
     ([3, 1, 0], True)
     """
-    deadline = Deadline(time_limit)
-    job = _job(problem, method, order, rng, threads, deadline, budget)
-    if method not in BANDS and problem.n_template > problem.n_scene:
-        raise ValueError(
-            f"A one-to-one assignment is impossible: the template has {problem.n_template} nodes "
-            f"and the scene only {problem.n_scene}. Are the two swapped? If nodes are missing "
-            "from the scene, use match_points, match_segments or match_graphs."
+    job = _job(problem, method, order, rng, threads, time_limit, budget)
+    _check_sizes(problem, method)
+    if start is not None:
+        if method == "prl":
+            raise ValueError("start is given; prl starts from the unary costs, and takes none.")
+        start = as_assignment("start", start, problem.n_template, problem.n_scene)
+    path, job = job.order, job._replace(start=start, progress=progress)
+    if method not in BANDS:
+        seed = 0 if rng is None else int(np.random.default_rng(rng).integers(2**63))
+        job = job._replace(
+            order=path if order is None else default_order(problem, method), seed=seed
         )
-    path = job.order
-    if method not in BANDS and order is not None:  # no part of these models
-        job = job._replace(order=default_order(problem, method))
-    backend, found = _auto(job, method) if backend == "auto" else _run(job, method, backend)
+    by_choice = problem.candidates is not None and (method != "complete" or backend == "numpy")
+    posed = choices.pose(job) if by_choice else job
+    backend, found = _auto(posed, method) if backend == "auto" else _run(posed, method, backend)
+    found = choices.translate(posed, found) if by_choice else found
+    if problem.candidates is not None and not found.optimal:
+        none_assigned = float(problem.candidates.unassigned.sum())
+        if none_assigned < found.energy:
+            found = found._replace(labels=None, energy=none_assigned)
     assignment = np.empty(problem.n_template, np.int64)
     assignment[job.order] = -1 if found.labels is None else found.labels
     bound = found.energy if found.optimal else found.lower_bound
     return Solution(
         assignment, found.energy, found.optimal, bound, method, backend, path, *found[4:]
     )
+
+
+def _check_sizes(problem: Problem, method: str) -> None:
+    if method in BANDS or problem.n_template <= problem.n_scene:
+        return
+    if problem.candidates is None or problem.candidates.unassigned.min() == np.inf:
+        raise ValueError(
+            f"A one-to-one assignment is impossible: the template has {problem.n_template} nodes "
+            f"and the scene only {problem.n_scene}. Are the two swapped? If nodes are missing "
+            "from the scene, give costs an `unassigned`, or use match_points, match_segments or "
+            "match_graphs."
+        )
 
 
 def _auto(job: Job, method: str) -> tuple[str, Answer]:
@@ -146,13 +175,13 @@ def _auto(job: Job, method: str) -> tuple[str, Answer]:
     lookups = max(1, n_template - job.band) * step
     if lookups > LONGEST_DENSE or dense.memory(n_template, n_scene, job.band) > MEMORY_LIMIT:
         return _run(job, method, "pruned")
-    if job.budget is not None and job.budget < lookups:
+    if job.budget.limit < lookups:
         return _run(job, method, "pruned")
     if lookups < SHORTEST_SEARCH:
         return _run(job, method, "dense")
     lookups /= SEGMENT_LOOKUP if job.problem.pairs.kind == "segments" else 1
-    budget = max(SEARCH_TRIAL * lookups, SHORTEST_SEARCH / 2)
-    _, trial = _run(job._replace(budget=budget, overdraft=OVERDRAFT * lookups), method, "pruned")
+    with job.budget.at_most(max(SEARCH_TRIAL * lookups, SHORTEST_SEARCH / 2)):
+        _, trial = _run(job._replace(extension=EXTENSION * lookups), method, "pruned")
     if trial.optimal:
         return "pruned", trial
     try:
@@ -166,7 +195,8 @@ def _run(job: Job, method: str, backend: str) -> tuple[str, Answer]:
     if solver is None:
         offered = ", ".join(["auto", *(name for model, name in SOLVERS if model == method)])
         raise ValueError(f"backend is {backend!r}; for method {method!r}, expected {offered}.")
-    _check_memory(job, solver.memory, method, backend)
+    if job.problem.candidates is None:  # lists were checked as they were built
+        _check_memory(job, solver.memory, method, backend)
     try:
         return backend, solver.run(job)
     except TimeoutError:
@@ -202,7 +232,8 @@ def max_marginals(
     """(T, S): minus the lowest energy of any assignment with template node i at scene node a.
 
     Exact, for ``spdp``, ``jt3`` and ``jt4``, at twice the cost of a dense `solve`, whose options
-    these are. Each row's maximum is minus the optimum, and -inf marks what is infeasible.
+    these are. -inf marks what is infeasible. Each row's maximum is minus the optimum, unless that
+    leaves the node unassigned.
 
     Examples
     --------
@@ -210,14 +241,16 @@ def max_marginals(
     >>> max_marginals(problem, "spdp").tolist()
     [[-1.0, -6.0], [-6.0, -1.0]]
     """
-    job = _job(problem, method, order, rng, threads, Deadline(None), None)
+    job = _job(problem, method, order, rng, threads, None, None)
     if method not in BANDS:
         raise ValueError(f"method is {method!r}; max-marginals exist for {', '.join(BANDS)}.")
     backend = "dense" if backend == "auto" else backend
     if backend not in MARGINALISERS:
         raise ValueError(f"backend is {backend!r}; for max-marginals, expected auto, numpy, dense.")
+    job = job if problem.candidates is None else choices.pose(job)
     _check_memory(job, MARGINALISERS[backend].memory, method, backend)
-    return -MARGINALISERS[backend].run(job)[job.order.argsort()]
+    found = -MARGINALISERS[backend].run(job)[job.order.argsort()]
+    return found if problem.candidates is None else choices.by_scene_node(job, found, -np.inf)
 
 
 def _job(
@@ -226,7 +259,7 @@ def _job(
     order: Order,
     rng: Rng,
     threads: int | None,
-    deadline: Deadline,
+    time_limit: float | None,
     budget: float | None,
 ) -> Job:
     if not isinstance(problem, Problem):
@@ -239,8 +272,9 @@ def _job(
         raise ValueError(f"threads is {threads!r}; expected a whole number from 1, or None.")
     if budget is not None and not (isinstance(budget, Real) and budget > 0):
         raise ValueError(f"budget is {budget!r}; expected a number of look-ups above 0, or None.")
+    limits = Budget(np.inf if budget is None else float(budget), time_limit)
     band, path = band_of(method, problem.n_template), choose_order(problem, method, order, rng)
-    return Job(problem, band, path, threads or _cores(), deadline, budget)
+    return Job(problem, band, path, threads or _cores(), limits, budget is time_limit is None)
 
 
 def _cores() -> int:

@@ -44,8 +44,12 @@ class Budget:
         return self.end < math.inf
 
     @property
+    def expired(self) -> bool:
+        return time.perf_counter() > self.end
+
+    @property
     def exhausted(self) -> bool:
-        return self.work >= self.limit or time.perf_counter() > self.end
+        return self.work >= self.limit or self.expired
 
     @contextmanager
     def at_most(self, work: float) -> Iterator[None]:

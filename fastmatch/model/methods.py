@@ -28,3 +28,14 @@ def as_order(order: object, n_template: int) -> Ints:
             f"'sampled', or each template node from 0 to {n_template - 1} once."
         )
     return array.astype(np.int64)
+
+
+def as_assignment(name: str, values: object, n_template: int, n_scene: int) -> Ints:
+    """A scene node for each template node, or -1 for none, checked and copied."""
+    array = np.asarray(values)
+    if array.shape != (n_template,) or array.dtype.kind not in "iu" or array.max() >= n_scene:
+        raise ValueError(
+            f"{name} is {np.array2string(array, threshold=20, separator=', ')}; "
+            f"expected {n_template} scene nodes below {n_scene}, or -1 for none."
+        )
+    return np.maximum(array.astype(np.int64), -1)

@@ -8,15 +8,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fastmatch.model.candidates import Candidates
 from fastmatch.model.covariance import check_units, gaussian_costs, given_spread, spread_of
 from fastmatch.model.graphs import Attributes, read_scene, read_template
 from fastmatch.model.inputs import Floats, as_floats, as_points, as_segments, check_same_dims
 from fastmatch.model.limits import require_memory
-from fastmatch.model.methods import as_order, band_of, check_method
+from fastmatch.model.listing import from_lists, from_tables
+from fastmatch.model.methods import as_assignment, as_order, band_of, check_method
 from fastmatch.model.pairs.attributes import AttributePairs, as_pair_attributes
 from fastmatch.model.pairs.base import Pairs
+from fastmatch.model.pairs.flows import FlowPairs, as_square
 from fastmatch.model.pairs.geometry import PointPairs, SegmentPairs, lengths
 from fastmatch.model.pairs.graphs import GraphPairs
+from fastmatch.model.pairs.sparse import SparsePairs
 from fastmatch.model.pairs.tables import TablePairs
 
 if TYPE_CHECKING:
@@ -44,6 +48,7 @@ class Problem:
                 raise ValueError(f"{name} has no nodes; expected at least 1.")
         self.pairs, self.node_costs = pairs, node_costs
         self.n_template, self.n_scene = pairs.n_template, pairs.n_scene
+        self.candidates = pairs.candidates if isinstance(pairs, SparsePairs) else None
         self.prepared: dict[str, Any] = {}  # what solvers derive, kept for the next call
 
     @classmethod
@@ -134,23 +139,75 @@ class Problem:
 
     @classmethod
     def from_costs(
-        cls, unary: ArrayLike, pairwise: Mapping[tuple[int, int], ArrayLike] | ArrayLike
+        cls,
+        unary: ArrayLike,
+        pairwise: Mapping[tuple[int, int], ArrayLike] | ArrayLike,
+        unassigned: ArrayLike | None = None,
     ) -> Problem:
         """The caller's costs, of any sign, with +inf for forbidden.
 
         `unary` is (T, S). `pairwise` is ``{(i, j): (S, S)}``, where a pair left out costs nothing,
         or (T, T, S, S). An edge counts once: its table stands at ``(i, j)``, or transposed at
-        ``(j, i)``, and the other of the two is absent, all zero or the same.
+        ``(j, i)``, and the other of the two is absent, all zero or the same. `unassigned` is as in
+        `from_sparse`.
         """
         node_costs = as_floats("unary", unary, allow_inf=True).copy()
         if node_costs.ndim != 2:
             raise ValueError(f"unary has shape {node_costs.shape}; expected (n_template, n_scene).")
-        return cls(TablePairs(pairwise, *node_costs.shape), node_costs)
+        problem = cls(TablePairs(pairwise, *node_costs.shape), node_costs)
+        if unassigned is None:
+            return problem
+        return cls(SparsePairs(from_tables(problem.pairs, node_costs, unassigned)))
+
+    @classmethod
+    def from_sparse(
+        cls,
+        shape: tuple[int, int],
+        candidates: ArrayLike,
+        unary: ArrayLike,
+        edges: ArrayLike,
+        pairwise: ArrayLike,
+        unassigned: ArrayLike | None = None,
+    ) -> Problem:
+        """Costs on listed pairs only, of any sign, with +inf for forbidden.
+
+        `shape` is (T, S). `candidates` (m, 2) are the template and scene nodes that may be matched,
+        at the costs `unary` (m,). `edges` (e, 2) are rows of `candidates`, and `pairwise` (e,) is
+        paid when both are chosen. An edge may come in either order, or twice, which adds; one
+        between candidates that share a node never counts. `unassigned` is what a template node
+        without a partner costs: a number, or (T,). None forbids it.
+        """
+        return cls(SparsePairs(from_lists(shape, candidates, unary, edges, pairwise, unassigned)))
+
+    @classmethod
+    def from_qap(cls, a: Any, b: Any, linear: ArrayLike | None = None) -> Problem:
+        """Minimise the sum of ``a[i, j] * b[p[i], p[j]]`` and of ``linear[i, p[i]]``.
+
+        `a` is (T, T) and `b` is (S, S), dense or sparse, and both are held dense. `linear` is
+        (T, S), with +inf for forbidden.
+        """
+        flows, distances = as_square("a", a), as_square("b", b)
+        node_costs = np.outer(flows.diagonal(), distances.diagonal())
+        if linear is not None:
+            dense = linear.toarray() if hasattr(linear, "toarray") else linear
+            extra = as_floats("linear", dense, allow_inf=True)
+            if extra.shape != node_costs.shape:
+                raise ValueError(f"linear has shape {extra.shape}; expected {node_costs.shape}.")
+            node_costs += extra
+        return cls(FlowPairs(flows, distances), node_costs)
+
+    def listed(self) -> Candidates:
+        """The costs as lists of candidates and of edges, which are built on first use."""
+        if self.candidates is None and "listed" not in self.prepared:
+            self.prepared["listed"] = from_tables(self.pairs, self.unary)
+        return self.candidates or self.prepared["listed"]
 
     @property
     def unary(self) -> Floats:
         """(T, S), read-only: the cost of each template node at each scene node."""
         costs = 0.0 if self.node_costs is None else self.node_costs
+        if self.candidates is not None:
+            costs = self.candidates.table(self.candidates.unary, np.inf)
         return np.broadcast_to(costs, (self.n_template, self.n_scene))
 
     def pairwise(self, i: int, j: int) -> Floats:
@@ -162,7 +219,8 @@ class Problem:
             )
         require_memory(48 * self.n_scene**2, "A table of all scene pairs", "Use energy instead.")
         table = self.pairs.table(i, j)
-        np.fill_diagonal(table, np.inf)
+        if self.pairs.exclusive:
+            np.fill_diagonal(table, np.inf)
         return table
 
     def energy(
@@ -170,24 +228,19 @@ class Problem:
     ) -> float:
         """The energy of an assignment under a method's model, along `order` (0, 1, ... if None)."""
         check_method(method)
-        labels, nodes = np.asarray(assignment), np.arange(self.n_template)
-        if (
-            labels.shape != nodes.shape
-            or labels.dtype.kind not in "iu"
-            or (labels.max() >= self.n_scene)
-        ):
-            raise ValueError(
-                f"assignment is {labels.tolist()}; "
-                f"expected {self.n_template} scene nodes below {self.n_scene}."
-            )
+        labels = as_assignment("assignment", assignment, self.n_template, self.n_scene)
+        nodes, band = np.arange(self.n_template), band_of(method, self.n_template)
+        path = nodes if order is None else as_order(order, self.n_template)
+        if self.candidates is not None:
+            return self.candidates.energy(labels, path.argsort(), band)
         if labels.min() < 0:
             return np.inf
-        path = nodes if order is None else as_order(order, self.n_template)
         total = self.unary[nodes, labels].sum()
-        for step in range(1, band_of(method, self.n_template) + 1):
+        for step in range(1, band + 1):
             i, j = path[:-step], path[step:]
             a, b = labels[i], labels[j]
-            total += np.where(a == b, np.inf, self.pairs.cost(i, j, a, b)).sum()
+            clash = (a == b) & self.pairs.exclusive
+            total += np.where(clash, np.inf, self.pairs.cost(i, j, a, b)).sum()
         return float(total)
 
     def __repr__(self) -> str:

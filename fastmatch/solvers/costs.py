@@ -6,18 +6,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastmatch.kernels.costs.choices import Choices
 from fastmatch.kernels.costs.graphs import Arcs, Graphs
 from fastmatch.kernels.costs.points import Points
 from fastmatch.kernels.costs.protocol import Costs, Geometry, Row, new_row
 from fastmatch.kernels.costs.queries import fill_table, pair_covariance, total_energy
 from fastmatch.kernels.costs.segments import Segments
 from fastmatch.kernels.costs.space import NO_TREE
-from fastmatch.kernels.costs.tables import Attributes, Tables
+from fastmatch.kernels.costs.tables import Attributes, Flows, Tables
+from fastmatch.model.candidates import Candidates
 from fastmatch.model.covariance import MAX_EXACT_NODES, Spread, covariance_nodes
 from fastmatch.model.inputs import Floats, Ints
 from fastmatch.model.pairs.attributes import AttributePairs
+from fastmatch.model.pairs.flows import FlowPairs
 from fastmatch.model.pairs.geometry import PointPairs, SegmentPairs, headings, lengths
 from fastmatch.model.pairs.graphs import GraphPairs
+from fastmatch.model.pairs.sparse import ChoicePairs
 from fastmatch.model.pairs.tables import TablePairs
 from fastmatch.model.problem import Problem
 
@@ -112,10 +116,38 @@ def _graphs(pairs: GraphPairs) -> tuple[Costs, int]:
     return Graphs(template, scene, pairs.n_directions, pairs.missing_cost, pairs.extra_cost), 0
 
 
+def _flows(pairs: FlowPairs) -> tuple[Costs, int]:
+    return Flows(pairs.template, pairs.scene, np.zeros(pairs.template.shape[1:])), 0
+
+
+def choices_of(listed: Candidates, n_labels: int = 0) -> Choices:
+    matrix, arcs = (listed.offsets, listed.others, listed.weights), listed.arcs
+    floors = np.zeros(len(arcs.far))
+    return Choices(listed.starts, listed.labels, *matrix, arcs.starts, arcs.far, floors, n_labels)
+
+
+def _choices(pairs: ChoicePairs) -> tuple[Costs, int]:
+    return choices_of(pairs.candidates, pairs.n_scene), 0
+
+
+def cost_sizes(problem: Problem) -> Floats:
+    """The sizes of the caller's own pairwise costs, or numbers that range as these do."""
+    costs = compiled(problem).costs
+    if isinstance(costs, Flows):
+        sides = (abs(side[side != 0]) for side in (costs.template, costs.scene))
+        ranges = [np.quantile(side, np.linspace(0, 1, 9)) if len(side) else side for side in sides]
+        return np.ravel(np.outer(ranges[0], ranges[1]))
+    if isinstance(costs, Tables | Choices):
+        return abs(costs.tables if isinstance(costs, Tables) else costs.weights).ravel()
+    return np.array([costs.missing_cost] if isinstance(costs, Graphs) else [])
+
+
 _BUILDERS: dict[type, Callable[[Any], tuple[Costs, int]]] = {
     PointPairs: _points,
     SegmentPairs: _segments,
     AttributePairs: _attributes,
     TablePairs: _tables,
     GraphPairs: _graphs,
+    FlowPairs: _flows,
+    ChoicePairs: _choices,
 }

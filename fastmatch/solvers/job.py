@@ -10,10 +10,11 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from fastmatch.model.inputs import Floats, Ints
-from fastmatch.model.limits import Deadline
+from fastmatch.model.limits import Budget
 from fastmatch.model.problem import Problem
 
 Map: TypeAlias = Callable[[Callable[[Any], Any], Sequence[Any]], list[Any]]
+Progress: TypeAlias = Callable[[float, float], object]
 
 
 class Job(NamedTuple):
@@ -21,13 +22,20 @@ class Job(NamedTuple):
     band: int
     order: Ints
     threads: int
-    deadline: Deadline
-    budget: float | None
-    overdraft: float = 0.0  # work past the budget, for a proof that should finish within it
+    budget: Budget
+    by_default: bool = True  # the caller has set no limit, so each solver sets its own
+    start: Ints | None = None  # by node; -1 where open
+    seed: int = 0
+    progress: Progress | None = None
+    extension: float = 0.0  # work past the budget, for a proof that should finish within it
 
     def check_time(self) -> None:
-        if self.deadline.passed:
+        if self.budget.expired:
             raise TimeoutError
+
+    def report(self, energy: float, lower_bound: float) -> None:
+        if self.progress is not None:
+            self.progress(energy, lower_bound)
 
 
 class Answer(NamedTuple):

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from fastmatch.model.inputs import Floats, Ints
+from fastmatch.model.limits import require_memory
 from fastmatch.reference import chain, exhaustive, junction_tree
 from fastmatch.solvers.job import Answer, Job
 
@@ -47,4 +48,9 @@ def exhaustive_memory(n_template: int, n_scene: int, band: int) -> float:
 
 
 def solve_exhaustively(job: Job) -> Answer:
+    if not job.problem.pairs.exclusive:  # then any labels may go together
+        counts = (job.problem.unary < np.inf).sum(axis=1).clip(min=1)
+        n_rows = math.exp(min(np.log(counts).sum(), 400)) * job.problem.n_scene
+        advice = "solve needs no such list on backend='pruned'."
+        require_memory(8.0 * n_rows * (2 * len(counts) + 5), "A list of all assignments", advice)
     return _answer(*exhaustive.exhaustive(*along_order(job)))

@@ -17,7 +17,10 @@ from fastmatch.kernels.dense.relaxation import (
     to_log_potentials,
 )
 from fastmatch.model.inputs import Floats, Ints
+from fastmatch.model.pairs.base import Pairs
+from fastmatch.model.pairs.sparse import ChoicePairs
 from fastmatch.reference.relaxation import relaxation
+from fastmatch.solvers.assignment import assign_candidates, assign_densely
 from fastmatch.solvers.costs import Compiled, compiled
 from fastmatch.solvers.job import Answer, Job, Map, thread_map
 from fastmatch.solvers.references import TABLES_IN_USE, along_order
@@ -38,7 +41,8 @@ def reference_memory(n_template: int, n_scene: int, band: int) -> float:
 
 
 def kernel_memory(n_template: int, n_scene: int, band: int) -> float:
-    return min(KEPT_BYTES, 4.0 * (n_template * n_scene) ** 2) + 9.0 * BATCHES_AT_ONCE * n_scene**2
+    kept = min(KEPT_BYTES, 4.0 * (n_template * n_scene) ** 2)
+    return kept + 9.0 * BATCHES_AT_ONCE * n_scene**2 + 18.0 * n_template**2
 
 
 def relax_by_reference(job: Job) -> Answer:
@@ -60,13 +64,13 @@ def _settle(
     """`updates` gives the log beliefs and their largest change, at the start and after each."""
     (logs, _), change, iterations = next(updates), np.inf, 0
     n_cells = (job.problem.n_template * job.problem.n_scene) ** 2 / 2
-    most = min(MAX_ITERATIONS, (job.budget or DEFAULT_BUDGET) / n_cells)
+    most = min(MAX_ITERATIONS, (DEFAULT_BUDGET if job.by_default else job.budget.limit) / n_cells)
     try:
-        while iterations < most and change > TOLERANCE and not job.deadline.passed:
+        while iterations < most and change > TOLERANCE and not job.budget.expired:
             (logs, change), iterations = next(updates), iterations + 1
     except TimeoutError:
         pass
-    labels = _decode(logs)
+    labels = _decode(logs, job.problem.pairs)
     reached = np.inf if labels is None else energy(labels)
     return Answer(
         labels if reached < np.inf else None,
@@ -78,17 +82,18 @@ def _settle(
     )
 
 
-def _decode(logs: Floats) -> Ints | None:
+def _decode(logs: Floats, pairs: Pairs) -> Ints | None:
     """The one-to-one labels of greatest joint belief: each node's own best, where they differ."""
+    if isinstance(pairs, ChoicePairs):
+        listed, real = pairs.candidates, pairs.chosen >= 0
+        costs = np.full(len(listed.unary), np.inf)
+        costs[pairs.chosen[real]] = -logs[real]
+        chosen = assign_candidates(listed, costs)
+        return None if chosen is None else chosen - listed.starts[:-1]
     labels: Ints = logs.argmax(axis=1)
     if len(set(labels.tolist())) == len(labels) and logs.max(axis=1).min() > -np.inf:
         return labels
-    from scipy.optimize import linear_sum_assignment  # slow to import, and seldom needed
-
-    try:
-        return linear_sum_assignment(-logs)[1].astype(np.int64)
-    except ValueError:
-        return None
+    return assign_densely(-logs)
 
 
 def _batch(arrays: Compiled, n_template: int, edges: Ints) -> Batch:

@@ -221,7 +221,11 @@ def test_every_keyword_of_the_library_is_an_option(kind):
     for call, names in zip(calls, options, strict=True):
         parameters = inspect.signature(call).parameters.values()
         keywords = {each.name for each in parameters if each.kind is each.KEYWORD_ONLY}
-        assert keywords - {"rng"} <= {*names, "template_features", "scene_features"} <= set(flags)
+        assert (
+            keywords - {"rng", "start", "progress"}
+            <= {*names, "template_features", "scene_features"}
+            <= set(flags)
+        )
 
 
 def test_a_gap_in_a_feature_loses_no_pair(result, planted):

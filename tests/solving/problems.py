@@ -11,12 +11,14 @@ BANDS = {"spdp": 1, "jt3": 2, "jt4": 3}
 
 
 def all_energies(problem, method, order):
-    """An array with one axis per template node."""
-    labels = np.indices([problem.n_scene] * problem.n_template, sparse=True)
-    energy = sum(costs[label] for costs, label in zip(problem.unary, labels, strict=True))
+    """An array with one axis per template node. Where a node may be left out, that comes last."""
+    unary, extra = problem.unary, problem.candidates is not None
+    unary = np.column_stack([unary, problem.candidates.unassigned]) if extra else unary
+    labels = np.indices([unary.shape[1]] * problem.n_template, sparse=True)
+    energy = sum(costs[label] for costs, label in zip(unary, labels, strict=True))
     for k, j in enumerate(order):
         for i in order[max(0, k - BANDS.get(method, k)) : k]:
-            energy = energy + problem.pairwise(i, j)[labels[i], labels[j]]
+            energy = energy + np.pad(problem.pairwise(i, j), (0, int(extra)))[labels[i], labels[j]]
     return energy
 
 
@@ -91,7 +93,36 @@ def distances(rng, n_template, n_scene, noise):
     return fm.Problem.from_attributes(*(cdist(side, side) for side in case[:2]))
 
 
-KINDS = [points, points_in_many_dimensions, lattice, segments, attributes, tables, graphs]
+def sparse_arguments(rng, n_template, n_scene):
+    """Tied, negative and forbidden costs; edges in any order, twice, or sharing a node."""
+    whole = rng.random() < 0.5
+
+    def costs(count, forbidden=0.05):
+        values = rng.integers(-3, 4, count).astype(float) if whole else rng.normal(0, 2, count)
+        return np.where(rng.random(count) < forbidden, np.inf, values)
+
+    pairs = rng.permutation(np.argwhere(rng.random((n_template, n_scene)) < rng.uniform(0.4, 1)))
+    n_edges = int(rng.choice([0, 0.1, 0.7, 0.7]) * len(pairs) ** 2)
+    edges = rng.integers(0, max(len(pairs), 1), (n_edges, 2))
+    unassigned = [None, 0, 1.5, costs(n_template, 0.4)][rng.integers(4)]
+    return (n_template, n_scene), pairs, costs(len(pairs)), edges, costs(n_edges), unassigned
+
+
+def sparse(rng, n_template, n_scene, noise):
+    return fm.Problem.from_sparse(*sparse_arguments(rng, n_template, n_scene))
+
+
+def qap(rng, n_template, n_scene, noise):
+    """Of any sign, with diagonals, and each matrix symmetric or not."""
+    a, b = (rng.normal(0, 3, (n, n)).round(rng.choice([0, 3])) for n in (n_template, n_scene))
+    a, b = (side + side.T if rng.random() < 0.5 else side for side in (a, b))
+    shape = n_template, n_scene
+    linear = np.where(rng.random(shape) < 0.1, np.inf, rng.normal(size=shape))
+    return fm.Problem.from_qap(a, b, linear if rng.random() < 0.5 else None)
+
+
+GEOMETRY = [points, points_in_many_dimensions, lattice, segments]
+KINDS = [*GEOMETRY, attributes, tables, graphs, sparse, qap]
 
 
 def tiny_problems(kind, count, seed=0):

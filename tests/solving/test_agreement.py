@@ -40,7 +40,7 @@ def test_optimum_equals_brute_force(kind, method, backend):
 def test_max_marginals_equal_brute_force(kind, method, backend):
     for problem, order in tiny_problems(kind, 12):
         energies, axes = all_energies(problem, method, order), set(range(len(order)))
-        expected = [-energies.min(tuple(axes - {i})) for i in sorted(axes)]
+        expected = [-energies.min(tuple(axes - {i}))[: problem.n_scene] for i in sorted(axes)]
         found = fm.max_marginals(problem, method, backend=backend, order=order)
         assert_allclose(found, expected, rtol=1e-9, atol=1e-9)
 

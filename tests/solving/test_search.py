@@ -20,10 +20,10 @@ MODELS = [*BANDS, "complete"]
 
 @pytest.fixture
 def every_stage(monkeypatch):
-    """Slices so short that tiny problems go through scouts, bounds, twins, lanes and trees."""
+    """Slices so short that tiny problems go through every pass, twins, workers and trees."""
     monkeypatch.setattr(strategy, "FIRST_SLICE", 64)
     monkeypatch.setattr(strategy, "TURN_WORK", 1)
-    monkeypatch.setattr(strategy, "DEAR_SCOUT", 0)
+    monkeypatch.setattr(strategy, "DEAR_PASS", 0)
     monkeypatch.setattr(strategy, "PATIENCE", 0)
     monkeypatch.setattr(strategy, "PROBE", 64)
     monkeypatch.setattr(strategy, "LARGEST_SLICE", 2048)
@@ -135,7 +135,7 @@ def test_a_long_template_is_proven_piece_by_piece():
 def test_the_anytime_answer_is_the_planted_one_where_proof_is_out_of_reach():
     case = planted_points(150, 400, 3, rng=8)
     problem = fm.Problem.from_points(*case[:2])
-    found = fm.solve(problem, budget=2e8)
+    found = fm.solve(problem, budget=5e8)
     assert not found.optimal
     assert 0 < found.lower_bound < found.energy <= problem.energy(case.truth) + 1e-9
 

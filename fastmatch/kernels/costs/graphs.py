@@ -40,6 +40,9 @@ class Graphs(NamedTuple):
     missing_cost: float
     extra_cost: float
 
+    def clash(self, a: int, b: int) -> bool:
+        return a == b
+
     def edge(self, i: int, j: int) -> tuple[int, int]:
         """The template's arcs from i to j and from j to i, or -1."""
         return _find(self.template, i, 2 * j), _find(self.template, i, 2 * j + 1)

@@ -29,6 +29,9 @@ class Points(NamedTuple):
     weight: float  # 1 / (2 variance)
     tree: Tree
 
+    def clash(self, a: int, b: int) -> bool:
+        return a == b
+
     def edge(self, i: int, j: int) -> float:
         return distance(self.template, self.axes, i, j)
 

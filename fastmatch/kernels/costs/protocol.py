@@ -37,7 +37,10 @@ def new_row(n_scene: int, n_attributes: int) -> Row:
 
 
 class Costs(Protocol):
-    """Pairwise costs. Callers rule out two nodes at one scene node themselves."""
+    """Pairwise costs. Callers rule out the labels that `clash` themselves."""
+
+    def clash(self, a: int, b: int) -> bool:
+        """Whether two nodes' labels are one scene node, where `cost` does not say so."""
 
     def edge(self, i: int, j: int) -> Any:
         """Whatever `cost` needs to know of template nodes i and j."""
@@ -59,6 +62,7 @@ class Geometry(Costs, Protocol):
         """Write the attributes of a with each of start:stop to the columns of `out` from `at`."""
 
 
+clash = generic(Costs.clash)
 edge_of = generic(Costs.edge)
 cost_of = generic(Costs.cost)
 survey = generic(Costs.survey)

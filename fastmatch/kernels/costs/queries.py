@@ -2,7 +2,16 @@
 
 import numpy as np
 
-from fastmatch.kernels.costs.protocol import Costs, Geometry, Row, cost_of, edge_of, measure, survey
+from fastmatch.kernels.costs.protocol import (
+    Costs,
+    Geometry,
+    Row,
+    clash,
+    cost_of,
+    edge_of,
+    measure,
+    survey,
+)
 from fastmatch.kernels.jit import inline, kernel, summing
 from fastmatch.model.inputs import Floats, Ints
 
@@ -54,7 +63,7 @@ def node_cost(unary: Floats, i: int, a: int) -> float:
 
 @inline
 def pair_cost(costs: Costs, i: int, j: int, a: int, b: int) -> float:
-    return np.inf if a == b else cost_of(costs, edge_of(costs, i, j), a, b)
+    return np.inf if clash(costs, a, b) else cost_of(costs, edge_of(costs, i, j), a, b)
 
 
 @kernel
@@ -74,4 +83,5 @@ def fill_table(costs: Costs, i: int, j: int, row: Row, out: Floats, start: int) 
     edge = edge_of(costs, i, j)
     for n in range(len(out)):
         survey(costs, edge, start + n, np.inf, Row(row.labels, out[n], row.attributes, row.held))
-        out[n, start + n] = np.inf
+        if clash(costs, start + n, start + n):
+            out[n, start + n] = np.inf

@@ -51,6 +51,9 @@ class Segments(NamedTuple):
     give: float  # how far a cost of 1 lets the centre distance differ; inf if without bound
     tree: Tree
 
+    def clash(self, a: int, b: int) -> bool:
+        return a == b
+
     def edge(self, i: int, j: int) -> tuple[Four, float]:
         attributes = _attributes(self.template, i, j)
         return _whitened(self.whitening, attributes), attributes[1]

@@ -1,4 +1,4 @@
-"""Problems that come as tables: of whitened pair attributes, or of the costs themselves."""
+"""Problems that come as tables: of whitened attributes, of flows and distances, or of costs."""
 
 from typing import NamedTuple
 
@@ -21,6 +21,9 @@ class Attributes(NamedTuple):
     template: Floats  # (T, k, T)
     scene: Floats  # (S, k, S)
 
+    def clash(self, a: int, b: int) -> bool:
+        return a == b
+
     def edge(self, i: int, j: int) -> tuple[int, int]:
         return np.int64(i), np.int64(j)  # type: ignore[return-value]
 
@@ -39,10 +42,39 @@ class Attributes(NamedTuple):
         return count
 
 
+class Flows(NamedTuple):
+    """As `fastmatch.model.pairs.flows.FlowPairs`."""
+
+    template: Floats  # (k, T, T)
+    scene: Floats  # (k, S, S)
+    floors: Floats  # (T, T): subtracted from each pair's costs
+
+    def clash(self, a: int, b: int) -> bool:
+        return a == b
+
+    def edge(self, i: int, j: int) -> tuple[float, float, float]:
+        """The flow of the first term and of the second, and the floor."""
+        back = self.template[-1, i, j] if len(self.template) > 1 else 0.0
+        return self.template[0, i, j], back, self.floors[i, j]
+
+    def cost(self, edge: tuple[float, float, float], a: int, b: int) -> float:
+        total: float = edge[0] * self.scene[0, a, b] + edge[1] * self.scene[-1, a, b]
+        return total - edge[2]
+
+    def survey(self, edge: tuple[float, float, float], a: int, limit: float, row: Row) -> int:
+        count = list_all(self.scene.shape[1], 0.0, row)
+        for b in range(count):
+            row.costs[b] = cost_of(self, edge, a, b)
+        return count
+
+
 class Tables(NamedTuple):
     tables: Floats  # (n_links, S, S), each for i < j
     slots: Ints  # at [i, j - i], the table of i < j, or -1
     floors: Floats  # (n_links,): subtracted from each table
+
+    def clash(self, a: int, b: int) -> bool:
+        return a == b
 
     def edge(self, i: int, j: int) -> tuple[int, bool]:
         """The slot, and whether its table is to be read transposed."""

@@ -7,7 +7,7 @@ padded with inf to a whole number of vectors.
 
 import numpy as np
 
-from fastmatch.kernels.costs.protocol import Costs, Row, edge_of, survey
+from fastmatch.kernels.costs.protocol import Costs, Row, clash, edge_of, survey
 from fastmatch.kernels.costs.queries import pair_cost
 from fastmatch.kernels.dense.tile import LANES, ROWS, VECTORS, min_plus_tile
 from fastmatch.kernels.jit import inline, kernel
@@ -27,7 +27,8 @@ def chain_step(
         slot = min(n, len(rows.held) - 1)
         row = Row(rows.labels, rows.costs, rows.attributes[slot], rows.held[slot])
         count, before = survey(costs, edge, start + n, np.inf, row), message[n]
-        row.costs[start + n] = np.inf
+        if clash(costs, start + n, start + n):
+            row.costs[start + n] = np.inf
         for b in range(count):
             total = before + row.costs[b]
             out[b] = total if total < out[b] else out[b]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmatch.kernels.costs.protocol import Costs, Row, edge_of, survey
+from fastmatch.kernels.costs.protocol import Costs, Row, clash, edge_of, survey
 from fastmatch.kernels.jit import inline, inner, kernel, summing
 from fastmatch.model.inputs import Floats, Ints
 
@@ -49,7 +49,8 @@ def to_log_potentials(costs: Floats, floors: Floats) -> None:
 def _exact_message(costs: Costs, i: int, j: int, a: int, logs: Floats, row: Row) -> float:
     """log of the sum over c of psi_ij(a, c) b_j(c)."""
     count, terms = survey(costs, edge_of(costs, i, j), a, np.inf, row), row.costs
-    terms[a] = np.inf
+    if clash(costs, a, a):
+        terms[a] = np.inf
     peak, total = -np.inf, 0.0
     for c in range(count):
         terms[c] = logs[c] - terms[c]

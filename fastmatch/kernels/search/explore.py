@@ -12,8 +12,8 @@ from fastmatch.kernels.search.state import (
     OUT_OF_ROOM,
     PAUSED,
     UNLIMITED,
-    Lane,
     Plan,
+    Worker,
 )
 
 TIE = 1 - 2e-14
@@ -21,48 +21,48 @@ TIE = 1 - 2e-14
 N_RANKED = 8
 """The cheapest candidates are taken in order; the others as they come."""
 LEAP = 0.5
-"""A scout that brings the best energy down to this part of it stops, to let the proof try."""
+"""A limited pass that brings the best energy down to this part of it lets the proof try."""
 
 
 @inline
-def _bring_forward_cheapest(lane: Lane, start: int, stop: int) -> None:
+def _bring_forward_cheapest(worker: Worker, start: int, stop: int) -> None:
     cheapest = start
     for n in range(start + 1, stop):
-        cheapest = n if lane.costs[n] < lane.costs[cheapest] else cheapest
-    lane.labels[start], lane.labels[cheapest] = lane.labels[cheapest], lane.labels[start]
-    lane.costs[start], lane.costs[cheapest] = lane.costs[cheapest], lane.costs[start]
+        cheapest = n if worker.costs[n] < worker.costs[cheapest] else cheapest
+    worker.labels[start], worker.labels[cheapest] = worker.labels[cheapest], worker.labels[start]
+    worker.costs[start], worker.costs[cheapest] = worker.costs[cheapest], worker.costs[start]
 
 
 @inline
-def _has_equivalent(plan: Plan, lane: Lane, depth: int, label: int) -> bool:
+def _has_equivalent(plan: Plan, worker: Worker, depth: int, label: int) -> bool:
     """Of interchangeable nodes, only the arrangement with the lowest labels first is searched."""
     twin = plan.steps[depth].twin
-    if twin >= 0 and label < lane.levels[twin].label:
+    if twin >= 0 and label < worker.levels[twin].label:
         return True
     while len(plan.scene_twins) and plan.scene_twins[label] >= 0:
         label, taken = plan.scene_twins[label], False
         for p in range(max(0, depth - plan.band), depth):
-            taken |= lane.levels[p].label == label
+            taken |= worker.levels[p].label == label
         if not taken:
             return True
     return False
 
 
 @inline
-def _was_reached(plan: Plan, lane: Lane, depth: int) -> bool:
+def _was_reached(plan: Plan, worker: Worker, depth: int) -> bool:
     """In a band, what follows depends on the last labels only, so the cheapest way there wins."""
-    if len(lane.seen) == 0 or depth < plan.band:
+    if len(worker.seen) == 0 or depth < plan.band:
         return False
-    levels = lane.levels
+    levels = worker.levels
     level = (depth << 32) + levels[depth].label
     labels = 0
     for p in range(depth - plan.band + 1, depth):
         labels = (labels << 32) + levels[p].label
     mixed = (level * 0x2545F4914F6CDD1D + labels) * 0x369DEA0F31A53F85
     mixed = (mixed ^ (mixed >> 31)) * 0x2545F4914F6CDD1D
-    entry = lane.seen[(mixed >> 32) & (len(lane.seen) - 1)]
+    entry = worker.seen[(mixed >> 32) & (len(worker.seen) - 1)]
     if entry.level != level or entry.labels != labels:
-        lane.cursor[0].n_seen += 1
+        worker.cursor[0].n_seen += 1
     elif entry.energy <= levels[depth].energy:
         return True
     entry.level, entry.labels, entry.energy = level, labels, levels[depth].energy
@@ -70,9 +70,9 @@ def _was_reached(plan: Plan, lane: Lane, depth: int) -> bool:
 
 
 @kernel
-def explore(costs: Costs, plan: Plan, lane: Lane, best: float, quota: int) -> int:
+def explore(costs: Costs, plan: Plan, worker: Worker, best: float, quota: int) -> int:
     """Search on for an energy below `best`, for about `quota` look-ups; -> why it stopped."""
-    cursor, levels, last = lane.cursor[0], lane.levels, len(plan.steps) - 1
+    cursor, levels, last = worker.cursor[0], worker.levels, len(plan.steps) - 1
     cursor.best, cursor.work = best, 0
     while cursor.work < quota:
         depth, limit = cursor.depth, cursor.best * TIE
@@ -83,35 +83,37 @@ def explore(costs: Costs, plan: Plan, lane: Lane, best: float, quota: int) -> in
                 return FINISHED
             label, top = plan.roots[cursor.root], 0
             energy = node_cost(plan.unary, plan.steps[0].node, label)
-            bound, level.strays = energy + plan.steps[0].rest, 0
+            bound, level.discrepancies = energy + plan.steps[0].rest, 0
             cursor.root += cursor.stride
         else:
-            parent, choices = levels[depth - 1], lane.lists[depth - 1, 0]
+            parent, choices = levels[depth - 1], worker.lists[depth - 1, 0]
             n, top = choices.start + level.tried, parent.top
-            level.strays = parent.strays + (level.tried if depth > 1 else 0)
-            allowed = plan.max_strays - parent.strays + 1 if depth > 1 else plan.max_seconds
+            level.discrepancies = parent.discrepancies + (level.tried if depth > 1 else 0)
+            allowed = (
+                plan.max_discrepancies - parent.discrepancies + 1 if depth > 1 else plan.max_seconds
+            )
             if n == choices.stop or level.tried >= allowed or parent.bound >= limit:
                 cursor.depth -= 1
                 continue
             if level.tried < N_RANKED or choices.stop - choices.start > allowed:
-                _bring_forward_cheapest(lane, n, choices.stop)
+                _bring_forward_cheapest(worker, n, choices.stop)
                 cursor.work += (choices.stop - n) // 4
-            label, energy = np.int64(lane.labels[n]), parent.energy + lane.costs[n]
-            bound = parent.bound + (lane.costs[n] - choices.lowest)
+            label, energy = np.int64(worker.labels[n]), parent.energy + worker.costs[n]
+            bound = parent.bound + (worker.costs[n] - choices.lowest)
             level.tried += 1
         level.label, level.energy = label, energy
         if bound >= limit or energy >= limit * plan.steps[depth].share:
             continue
-        if _has_equivalent(plan, lane, depth, label):
+        if _has_equivalent(plan, worker, depth, label):
             continue
         if depth == last:
             for k in range(depth + 1):
-                lane.best[k] = levels[k].label
+                worker.best[k] = levels[k].label
             cursor.best = energy
-            if energy < LEAP * best and plan.max_strays < UNLIMITED:
+            if energy < LEAP * best and plan.max_discrepancies < UNLIMITED:
                 return IMPROVED
-        elif not _was_reached(plan, lane, depth):
-            level.top = look_ahead(costs, plan, lane, depth, limit, top)
+        elif not _was_reached(plan, worker, depth):
+            level.top = look_ahead(costs, plan, worker, depth, limit, top)
             if level.top == -2:
                 level.tried -= 1
                 cursor.root -= cursor.stride if depth == 0 else 0

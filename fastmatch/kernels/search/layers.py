@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmatch.kernels.costs.protocol import Costs, Row, edge_of, survey
+from fastmatch.kernels.costs.protocol import Costs, Row, clash, edge_of, survey
 from fastmatch.kernels.costs.queries import node_cost, pair_cost
 from fastmatch.kernels.jit import inline, kernel
 from fastmatch.kernels.search.candidates import LIST_WORK
@@ -80,7 +80,7 @@ def extend(
         for n in range(count):
             energy, label = before + row.costs[n], row.labels[n]
             way = growth.cheapest[label]
-            if energy < min(limit, way.energy) and label != a:
+            if energy < min(limit, way.energy) and not clash(costs, a, label):
                 growth.touched[progress.n_touched] = label
                 progress.n_touched += way.energy == np.inf
                 way.energy, way.parent = energy, state

@@ -1,4 +1,4 @@
-"""The arrays of a search: what it is asked to do, and how far one lane of it has come."""
+"""The arrays of a search: what it is asked to do, and how far one worker of it has come."""
 
 from typing import Any, NamedTuple
 
@@ -22,7 +22,7 @@ LEVEL = np.dtype(
     [
         ("label", np.int64),
         ("tried", np.int64),  # how many of this level's candidates have been taken
-        ("strays", np.int64),  # the sum of the ranks of the choices down to here
+        ("discrepancies", np.int64),  # the sum of the ranks of the choices down to here
         ("top", np.int64),  # where the lists that this label left end
         ("energy", np.float64),  # of the levels down to here
         ("bound", np.float64),  # on the energy of any way to complete them
@@ -50,13 +50,13 @@ class Plan(NamedTuple):
     steps: NDArray[Any]  # (T,) STEP
     band: int
     max_seconds: int  # how many labels of the second level to try with each root
-    max_strays: int  # the largest sum of the ranks of the choices after that
+    max_discrepancies: int  # the largest sum of the ranks of the choices after that
     unary: Floats  # (T, S), or empty
     roots: Ints  # the labels of the first level, in the order to try them
     scene_twins: Ints  # (S,): the previous node that is interchangeable with each, or -1; or empty
 
 
-class Lane(NamedTuple):
+class Worker(NamedTuple):
     """A depth-first walk over some of the roots, which can pause at any node."""
 
     cursor: NDArray[Any]  # (1,) CURSOR

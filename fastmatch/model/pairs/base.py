@@ -15,6 +15,9 @@ class Pairs(ABC):
     n_template: int
     n_scene: int
 
+    exclusive = True
+    """Whether equal labels are one scene node, and so forbidden to the two ends of an edge."""
+
     links: Ints | None = None
     """(n, 2): the template pairs that carry a cost. None stands for all of them."""
 

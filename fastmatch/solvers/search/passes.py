@@ -14,22 +14,22 @@ from fastmatch.kernels.search.state import (
     OUT_OF_ROOM,
     SEEN,
     UNLIMITED,
-    Lane,
     Plan,
+    Worker,
 )
 from fastmatch.model.inputs import Ints
 from fastmatch.model.limits import MEMORY_LIMIT
 from fastmatch.solvers.costs import Compiled
 from fastmatch.solvers.job import Map
 
-N_LANES = 8
+N_WORKERS = 8
 """A long pass splits its roots this many ways on any number of threads, so the result is one."""
 SPLIT_AT = 2**20
 """The slice of work from which that is worth it."""
-N_WALKS = 3 * N_LANES
-"""The most lanes that are alive at once."""
-MAX_STACK = min(2**23, MEMORY_LIMIT // (2 * 12 * N_WALKS))
-"""Candidates that one lane may hold, at 12 bytes each."""
+MAX_ALIVE = 3 * N_WORKERS
+"""The most workers that are alive at once."""
+MAX_STACK = min(2**23, MEMORY_LIMIT // (2 * 12 * MAX_ALIVE))
+"""Candidates that one worker may hold, at 12 bytes each."""
 FIRST_SEEN = 2**9
 MAX_SEEN = 2**18
 
@@ -46,17 +46,17 @@ class Best:
             self.energy, self.labels = energy, labels.copy()
 
 
-class _Walk:
-    """A lane, with the memory that it has grown into."""
+class _Stack:
+    """A worker, with the memory that it has grown into."""
 
-    __slots__ = ("lane", "n_seen", "root", "status", "stride")
+    __slots__ = ("n_seen", "root", "status", "stride", "worker")
 
     def __init__(self, arrays: Compiled, plan: Plan, width: int, root: int, stride: int) -> None:
         count = len(plan.steps)
         room = min(count * width, 8) * (arrays.n_scene + 64) + 64 * count
-        merges = plan.band < count - 1 and plan.max_strays == UNLIMITED
+        merges = plan.band < count - 1 and plan.max_discrepancies == UNLIMITED
         cursor = np.array([(0, root, stride, 0, 0, 0.0)], CURSOR)
-        self.lane = Lane(
+        self.worker = Worker(
             cursor,
             np.empty(count, LEVEL),
             np.empty((count, width), LIST),
@@ -70,28 +70,28 @@ class _Walk:
 
     def advance(self, arrays: Compiled, plan: Plan, best: float, quota: int) -> tuple[float, int]:
         """-> the best energy now, and the work done."""
-        if self.n_seen > len(self.lane.seen) // 2:
+        if self.n_seen > len(self.worker.seen) // 2:
             size = min(MAX_SEEN, 8 << self.n_seen.bit_length())
-            if size > len(self.lane.seen):
-                self.lane = self.lane._replace(seen=np.zeros(size, SEEN))
+            if size > len(self.worker.seen):
+                self.worker = self.worker._replace(seen=np.zeros(size, SEEN))
         spent = 0
         while True:
-            self.status = explore(arrays.costs, plan, self.lane, best, quota - spent)
-            _, self.root, _, work, self.n_seen, best = self.lane.cursor.item()
+            self.status = explore(arrays.costs, plan, self.worker, best, quota - spent)
+            _, self.root, _, work, self.n_seen, best = self.worker.cursor.item()
             spent += work
             if self.status != OUT_OF_ROOM or not self.grow():
                 return best, spent
 
     def grow(self) -> bool:
-        lane = self.lane
-        size = min(MAX_STACK, 4 * len(lane.labels))
-        if size <= len(lane.labels):
+        worker = self.worker
+        size = min(MAX_STACK, 4 * len(worker.labels))
+        if size <= len(worker.labels):
             return False
         labels, costs = np.empty(size, np.uint32), np.empty(size)
-        labels[: len(lane.labels)], costs[: len(lane.labels)] = lane.labels, lane.costs
+        labels[: len(worker.labels)], costs[: len(worker.labels)] = worker.labels, worker.costs
         # The node that ran out of room is on record as seen, and must be taken again.
-        seen = np.zeros(len(lane.seen), SEEN)
-        self.lane = lane._replace(labels=labels, costs=costs, seen=seen)
+        seen = np.zeros(len(worker.seen), SEEN)
+        self.worker = worker._replace(labels=labels, costs=costs, seen=seen)
         return True
 
 
@@ -103,62 +103,62 @@ class Pass:
     ) -> None:
         self.plan, self.width, self.best = plan, width, best
         self.ceiling = ceiling
-        self.walks = [_Walk(arrays, plan, width, 0, 1)]
+        self.stacks = [_Stack(arrays, plan, width, 0, 1)]
         self.roots_left, self.work_per_root, self.stalled = len(plan.roots), 0.0, 0
-        self.complete = True  # False once a lane has had to give up its roots
+        self.complete = True  # False once a worker has had to give up its roots
 
     @property
     def over(self) -> bool:
-        return not self.walks
+        return not self.stacks
 
     @property
     def proves(self) -> bool:
         """Whether it has seen all that its plan allows."""
-        return not self.walks and self.complete
+        return not self.stacks and self.complete
 
     @property
     def work_left(self) -> float:
         """An estimate, from the pace of the last roots."""
-        return self.work_per_root * (self.roots_left + len(self.walks))
+        return self.work_per_root * (self.roots_left + len(self.stacks))
 
     def advance(self, arrays: Compiled, quota: int, each: Map) -> int:
         """Search for about `quota` look-ups, or until the best leaps; -> the work done."""
-        walks, energy = self.walks, min(self.best.energy, self.ceiling)
-        if quota >= SPLIT_AT and walks[0].stride == 1:
+        stacks, energy = self.stacks, min(self.best.energy, self.ceiling)
+        if quota >= SPLIT_AT and stacks[0].stride == 1:
             self._split(arrays)
-        if len(walks) == 1:
-            results = [walks[0].advance(arrays, self.plan, energy, quota)]
+        if len(stacks) == 1:
+            results = [stacks[0].advance(arrays, self.plan, energy, quota)]
         else:
             step = partial(
-                _Walk.advance,
+                _Stack.advance,
                 arrays=arrays,
                 plan=self.plan,
                 best=energy,
-                quota=quota // len(walks),
+                quota=quota // len(stacks),
             )
-            results = each(step, walks) if quota >= SPLIT_AT else list(map(step, walks))
+            results = each(step, stacks) if quota >= SPLIT_AT else list(map(step, stacks))
         work = 0
-        for walk, (found, spent) in zip(walks, results, strict=True):
+        for stack, (found, spent) in zip(stacks, results, strict=True):
             work += spent
             if found < energy:
-                self.best.offer(found, walk.lane.best)
-            self.complete &= walk.status != OUT_OF_ROOM
-        self.walks = [walk for walk in walks if walk.status not in (FINISHED, OUT_OF_ROOM)]
-        if self.walks:
+                self.best.offer(found, stack.worker.best)
+            self.complete &= stack.status != OUT_OF_ROOM
+        self.stacks = [stack for stack in stacks if stack.status not in (FINISHED, OUT_OF_ROOM)]
+        if self.stacks:
             self._time_roots(work)
         return work
 
     def _split(self, arrays: Compiled) -> None:
-        first = self.walks[0]
-        first.stride = first.lane.cursor["stride"] = N_LANES
-        for root in range(first.root + 1, min(first.root + N_LANES, len(self.plan.roots))):
-            self.walks.append(_Walk(arrays, self.plan, self.width, root, N_LANES))
+        first = self.stacks[0]
+        first.stride = first.worker.cursor["stride"] = N_WORKERS
+        for root in range(first.root + 1, min(first.root + N_WORKERS, len(self.plan.roots))):
+            self.stacks.append(_Stack(arrays, self.plan, self.width, root, N_WORKERS))
 
     def _time_roots(self, work: int) -> None:
         n_roots = len(self.plan.roots)
-        left = sum([len(range(walk.root, n_roots, walk.stride)) for walk in self.walks])
+        left = sum([len(range(stack.root, n_roots, stack.stride)) for stack in self.stacks])
         taken, self.roots_left = self.roots_left - left, left
-        self.stalled = work if taken > len(self.walks) else self.stalled + work
+        self.stalled = work if taken > len(self.stacks) else self.stalled + work
         pace = self.stalled / max(taken, 1)
         self.work_per_root = pace if taken else max(pace, self.work_per_root)
         self.stalled = 0 if taken else self.stalled

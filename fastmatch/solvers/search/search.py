@@ -1,6 +1,7 @@
 """What the passes of one search share: the problem, the best answer so far, and the work done."""
 
 import math
+from functools import cached_property
 from itertools import chain
 
 import numpy as np
@@ -8,15 +9,22 @@ import numpy as np
 from fastmatch.kernels.costs.queries import total_energy
 from fastmatch.kernels.costs.segments import Segments
 from fastmatch.kernels.search.state import UNLIMITED, Plan
+from fastmatch.model.inputs import Ints
 from fastmatch.solvers.costs import NO_UNARY
 from fastmatch.solvers.job import Job
 from fastmatch.solvers.search.passes import Best, Pass
-from fastmatch.solvers.search.space import previous_twins, search_space, tabulated, twin_classes
+from fastmatch.solvers.search.space import (
+    link_floors,
+    previous_twins,
+    search_space,
+    tabulated,
+    twin_classes,
+)
 from fastmatch.solvers.search.steps import links_by_level, make_steps
 
-SCOUT_SPAN = 3
+LIMITED_SPAN = 3
 PROOF_SPAN = 256
-"""How many levels ahead a scout and an exact pass list candidates."""
+"""How many levels ahead a limited and an exact pass list candidates."""
 STEP_WORK = 20
 """Look-ups' worth of time that it takes to plan one level of a pass."""
 MAX_TABLE_CELLS = 2**19
@@ -37,15 +45,36 @@ class Search:
         self.roots = unary[job.order[0]].argsort(kind="stable") if len(unary) else self.all_nodes
         self.proof = self.new_pass()
 
+    def spend(self, work: int) -> None:
+        self.work += work
+        self.job.budget.work += work
+
+    def offer(self, labels: Ints) -> None:
+        self.best.offer(self.arrays.energy(self.job.order, self.job.band, labels), labels)
+
+    def adopt(self, assignment: Ints) -> None:
+        """Offer a scene node for each template node, as found elsewhere."""
+        labels, scene_order = assignment[self.job.order], self.space.scene_order
+        if labels.min() >= 0:
+            self.offer(labels if scene_order is None else scene_order.argsort()[labels])
+
+    @cached_property
+    def floor(self) -> float:
+        """What the search's costs lack of the problem's, in every assignment."""
+        links, floors = link_floors(self.job.problem, self.space.arrays.costs)
+        steps = np.diff(self.job.order.argsort()[links], axis=1).ravel()
+        floors = np.append(self.space.unary_floors, floors[abs(steps) <= self.job.band])
+        return float(floors.sum() - (1 - SAFE) * abs(floors).sum())
+
     def new_pass(
-        self, pace: float | None = None, strays: int = UNLIMITED, ceiling: float = np.inf
+        self, pace: float | None = None, discrepancies: int = UNLIMITED, ceiling: float = np.inf
     ) -> Pass:
-        """An exact pass; or a scout, which keeps to a `pace` and takes few but the best choices."""
-        plan, width = self._plan(0, pace, strays)
+        """An exact pass; or a limited discrepancy search, which also keeps to a `pace`."""
+        plan, width = self._plan(0, pace, discrepancies)
         return Pass(self.arrays, plan, width, self.best, ceiling)
 
-    def new_tail_pass(self, first: int) -> Pass:
-        """An exact pass over the levels from `first` on, for their edges alone."""
+    def new_doll(self, first: int) -> Pass:
+        """A step of Russian doll search: the levels from `first` on, for their edges alone."""
         plan, width = self._plan(first, None, UNLIMITED)
         plan.steps["rest"] = self.proof.plan.steps["rest"][first:]
         best = Best()
@@ -54,24 +83,24 @@ class Search:
             best.offer(total_energy(self.arrays.costs, NO_UNARY, order, plan.band, labels), labels)
         return Pass(self.arrays, plan, width, best)
 
-    def bound_tail(self, first: int, energy: float) -> None:
+    def bound_doll(self, first: int, energy: float) -> None:
         """Tell the proof that the edges among the levels from `first` on cost at least `energy`."""
         self.proof.plan.steps["rest"][:first] = self.edge_bound = energy * SAFE
 
-    def _plan(self, first: int, pace: float | None, strays: int) -> tuple[Plan, int]:
+    def _plan(self, first: int, pace: float | None, discrepancies: int) -> tuple[Plan, int]:
         order, band, pairs = self.job.order[first:], self.job.band, self.job.problem.pairs
         unary, roots = (NO_UNARY, self.all_nodes) if first else (self.arrays.unary, self.roots)
         links, n_pairs = None, math.comb(pairs.n_template, 2)
-        self.work += STEP_WORK * len(order)
+        self.spend(STEP_WORK * len(order))
         if pairs.links is not None and len(pairs.links) < n_pairs:
             links = links_by_level(pairs.links, order, band)
-        span = min(band, PROOF_SPAN if pace is None else SCOUT_SPAN)
+        span = min(band, PROOF_SPAN if pace is None else LIMITED_SPAN)
         steps, width = make_steps(order, band, span, links, pace, len(unary) > 0)
         if len(self.template_classes) and pace is None:
             steps["twin"] = previous_twins(self.template_classes[order])
         twins = self.scene_twins if pace is None else NO_TWINS
-        seconds = UNLIMITED if pace is None else 8 << 2 * min(strays, 16)
-        return Plan(steps, band, seconds, strays, unary, roots, twins), width
+        seconds = UNLIMITED if pace is None else 8 << 2 * min(discrepancies, 16)
+        return Plan(steps, band, seconds, discrepancies, unary, roots, twins), width
 
     def find_twins(self) -> None:
         """Have every exact pass from now on skip arrangements of interchangeable nodes."""

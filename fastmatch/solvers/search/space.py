@@ -5,12 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastmatch.kernels.costs.choices import Choices
 from fastmatch.kernels.costs.points import Points
+from fastmatch.kernels.costs.protocol import Costs
 from fastmatch.kernels.costs.segments import Segments
 from fastmatch.kernels.costs.space import SKIP, Tree, fit_boxes
-from fastmatch.kernels.costs.tables import Tables
+from fastmatch.kernels.costs.tables import Flows, Tables
 from fastmatch.model.inputs import Floats, Ints
-from fastmatch.model.pairs.tables import slots_of
+from fastmatch.model.pairs.sparse import ChoicePairs
+from fastmatch.model.pairs.tables import TablePairs, slots_of
 from fastmatch.model.problem import Problem
 from fastmatch.solvers.costs import Compiled, compiled
 
@@ -30,7 +33,7 @@ def search_space(problem: Problem) -> Space:
     """Built on first use, and kept with the problem."""
     space: Space | None = problem.prepared.get("space")
     if space is None:
-        space = problem.prepared["space"] = _build(compiled(problem))
+        space = problem.prepared["space"] = _build(problem)
     return space
 
 
@@ -38,7 +41,30 @@ def _floors(minima: Floats) -> Floats:
     return np.where(minima < np.inf, minima, 0.0)
 
 
-def _build(arrays: Compiled) -> Space:
+def _flow_floors(costs: Flows) -> Floats:
+    """Each flow times the least distance, or the largest if it is negative."""
+    floors, apart = np.zeros_like(costs.floors), ~np.eye(costs.scene.shape[1], dtype=bool)
+    for flows, distances in zip(costs.template, costs.scene, strict=True):
+        values = distances[apart] if apart.any() else distances
+        floors += np.minimum(flows * values.min(), flows * values.max())
+    return floors
+
+
+def link_floors(problem: Problem, costs: Costs) -> tuple[Ints, Floats]:
+    """(n, 2) template pairs, and what the search's `costs` lack of the problem's on each."""
+    if isinstance(costs, Flows):
+        places = np.triu(costs.floors).nonzero()
+        return np.column_stack(places), costs.floors[places]
+    if isinstance(problem.pairs, ChoicePairs):
+        arcs = problem.pairs.candidates.arcs
+        return np.column_stack([arcs.near, arcs.far]), arcs.floors / 2
+    if isinstance(problem.pairs, TablePairs) and isinstance(costs, Tables):
+        return problem.pairs.links, costs.floors
+    return np.empty((0, 2), np.int64), NO_FLOORS
+
+
+def _build(problem: Problem) -> Space:
+    arrays = compiled(problem)
     costs, unary, scene_order = arrays.costs, arrays.unary, None
     floors = _floors(unary.min(axis=1)) if len(unary) else NO_FLOORS
     unary = unary - floors[:, None] if len(unary) else unary
@@ -47,6 +73,10 @@ def _build(arrays: Compiled) -> Space:
         count, n = len(costs.tables), arrays.n_scene
         others = costs.tables.reshape(count, n * n)[:, 1:].reshape(count, n - 1, n + 1)[:, :, :n]
         costs = costs._replace(floors=_floors(others.min(axis=(1, 2), initial=np.inf)))
+    elif isinstance(costs, Flows):
+        costs = costs._replace(floors=_flow_floors(costs))
+    elif isinstance(problem.pairs, ChoicePairs) and isinstance(costs, Choices):
+        costs = costs._replace(floors=problem.pairs.candidates.arcs.floors)
     elif isinstance(costs, Points | Segments) and arrays.n_scene >= TREE_FROM:
         dims = len(costs.axes) if isinstance(costs, Points) else 2
         cells, scene_order = _cells(costs.scene[:dims].T)

@@ -18,8 +18,8 @@ def make_steps(
     """The steps, and the most lists that one level holds.
 
     Candidates are listed `span` levels at a time, or where only `links` (pairs of levels) have
-    costs, from each level's first linked one. `pace` is how fast, against an even rate, a scout
-    may use up the best energy; None lets it all be used at any level.
+    costs, from each level's first linked one. `pace` is how fast, against an even rate, a
+    limited pass may use up the best energy; None lets it all be used at any level.
     """
     if links is None:
         steps, width = _all_linked(len(order), band, span, pace, has_unary)

@@ -1,4 +1,4 @@
-"""Which pass runs when: a greedy start, scouts for a good answer, bounds, and the proof."""
+"""Which pass runs when: limited discrepancy search, beams, Russian dolls, and the proof."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -12,9 +12,9 @@ from fastmatch.solvers.job import Answer, Job, Map, serial_map, thread_map
 from fastmatch.solvers.order import is_rarer_backwards
 from fastmatch.solvers.search.beam import Beam
 from fastmatch.solvers.search.conclusion import conclude
-from fastmatch.solvers.search.drafts import Polish, assign_by_unaries, start_greedily
-from fastmatch.solvers.search.passes import N_WALKS, SPLIT_AT, Pass
+from fastmatch.solvers.search.passes import MAX_ALIVE, SPLIT_AT, Pass
 from fastmatch.solvers.search.search import PROOF_SPAN, Search
+from fastmatch.solvers.search.starts import assign_by_unaries, start_greedily
 
 FIRST_SLICE = 2**15
 LARGEST_SLICE = 2**24
@@ -24,79 +24,95 @@ PROBE = 16
 """While the proof looks dear, it gets one part in this many of the work, to see if it still is."""
 PATIENCE = 3
 """The proof takes over when it should need less than this many times what preparing it costs."""
-DEAR_SCOUT = 2**23
-"""Below this much work, a scout is not worth narrowing."""
+DEAR_PASS = 2**23
+"""Below this much work, a limited pass is not worth narrowing."""
 MAX_BEAM_STATES = 2**24
-DRAFTING = 1 / 8
-"""The part of the work that the greedy start, and polishing, may each take."""
+DEFAULT_WORK = 4.4e9
+"""A band's search is polynomial, so it is worth a longer wait than the complete model's."""
+GREEDY_SHARE = 1 / 8
+"""The part of the work that the greedy start may take."""
 
 Turn: TypeAlias = tuple[Pass | Beam, int]
 """A pass, and into how many parts a slice is divided to give it one."""
 Sliced = TypeVar("Sliced", Pass, Beam)
 
 
-def default_budget(job: Job) -> float:
-    """In look-ups. A band's search is polynomial, so it is more often worth waiting for."""
-    if job.deadline.end < np.inf:
-        return np.inf
-    n_template = job.problem.n_template
-    budget = 4e8 + 300.0 * n_template * job.problem.n_scene
-    return budget if job.band >= n_template - 1 else budget + 4e9
-
-
 def memory(n_template: int, n_scene: int, band: int) -> float:
-    """The lanes' lists and rows. Their stacks grow as needed, to at most half of the limit."""
-    return N_WALKS * (24.0 * n_template * min(band, PROOF_SPAN) + 20.0 * n_scene)
+    """The workers' lists and rows. Their stacks grow as needed, to at most half of the limit."""
+    return MAX_ALIVE * (24.0 * n_template * min(band, PROOF_SPAN) + 20.0 * n_scene)
 
 
 def solve(job: Job) -> Answer:
     """A band is the same model from either end, so the search starts at the more telling one."""
-    if not is_rarer_backwards(job):
-        return _search(job)
-    found = _search(job._replace(order=job.order[::-1].copy()))
-    return found._replace(labels=None if found.labels is None else found.labels[::-1])
+    backwards, budget, problem = is_rarer_backwards(job), job.budget, job.problem
+    schedule = Schedule(job._replace(order=job.order[::-1].copy()) if backwards else job)
+    default = DEFAULT_WORK + 300.0 * problem.n_template * problem.n_scene
+    with budget.at_most(default if job.by_default else np.inf):
+        schedule.start(budget.limit * GREEDY_SHARE)
+        schedule.run()
+    found = conclude(schedule.search)
+    if backwards and found.labels is not None:
+        return found._replace(labels=found.labels[::-1])
+    return found
 
 
-def _search(job: Job) -> Answer:
-    search, budget = Search(job), job.budget or default_budget(job)
-    turns, limit = _turns(search), budget + job.overdraft
+class Schedule:
+    """A search that can be run a turn at a time."""
 
-    def may_go_on() -> bool:
-        if search.proven or job.deadline.passed:
+    def __init__(self, job: Job) -> None:
+        self.job, self.search, self.is_long = job, Search(job), False
+        self.turns = _turns(self.search)
+
+    def start(self, allowance: float) -> None:
+        if self.job.start is not None:
+            self.search.adopt(self.job.start)
+        start_greedily(self.search, allowance)
+
+    @property
+    def has_hope(self) -> bool:
+        """Whether the proof, at its present pace, ends within the budget and its extension."""
+        budget = self.job.budget
+        return budget.work + self.search.proof.work_left < budget.limit + self.job.extension
+
+    def may_go_on(self) -> bool:
+        budget = self.job.budget
+        if self.search.proven or budget.expired:
             return False
-        return search.work < budget or search.work + search.proof.work_left < limit
+        return budget.work < budget.limit or self.has_hope
 
-    def take_turn(each: Map) -> None:
+    def run(self) -> None:
+        """To the proof or to the end of the budget. A short search starts no thread."""
+        while self.search.work < SPLIT_AT and self.may_go_on():
+            self.take_turn(serial_map)
+        if self.may_go_on():
+            with thread_map(self.job.threads) as each:
+                while self.may_go_on():
+                    self.take_turn(each)
+                    if self.job.progress is not None:
+                        found = conclude(self.search)
+                        self.job.report(found.energy, found.lower_bound)
+
+    def take_turn(self, each: Map) -> None:
+        search, budget = self.search, self.job.budget
+        if search.work >= SPLIT_AT and not self.is_long:
+            self.is_long = True
+            assign_by_unaries(search)
+            search.find_twins()
+            return
         search.tabulate_when_due()
-        chosen, parts = next(turns)
+        chosen, parts = next(self.turns)
         quota = min(max(FIRST_SLICE, search.work), LARGEST_SLICE) // parts
-        left = (budget if search.work < budget else limit) - search.work
-        work = chosen.advance(search.arrays, int(max(1, min(quota, left))), each)
-        search.work += work + TURN_WORK
+        left = budget.limit - budget.work
+        left += self.job.extension if left <= 0 else 0
+        search.spend(chosen.advance(search.arrays, int(max(1, min(quota, left))), each) + TURN_WORK)
         search.proven = chosen.proves and (chosen is search.proof or isinstance(chosen, Beam))
-
-    start_greedily(search, budget * DRAFTING)
-    while search.work < SPLIT_AT and may_go_on():
-        take_turn(serial_map)
-    if search.proven:
-        return conclude(search)
-    polish = Polish(search)
-    if may_go_on():
-        assign_by_unaries(search)
-        search.find_twins()
-        with thread_map(job.threads) as each:
-            while may_go_on():
-                take_turn(each)
-                polish.run(0 if search.proven else search.work * DRAFTING)
-    polish.run(0 if search.proven else polish.work + budget * DRAFTING)
-    return conclude(search)
 
 
 def _turns(search: Search) -> Iterator[Turn]:
     proof = search.proof
     yield proof, 4
     spent = search.work
-    for preparation in _in_turn(_embeddings(search), _scouts(search)):
+    for preparation in _in_turn(_embeddings(search), _preparations(search)):
         before = search.work
         yield preparation, 1
         spent += search.work - before
@@ -126,24 +142,29 @@ def _embeddings(search: Search) -> Iterator[Pass]:
                 yield from _slices(search.new_pass(ceiling=costs.missing_cost / parts))
 
 
-def _scouts(search: Search) -> Iterator[Pass | Beam]:
-    """Without end: quick scouts, then wider ones in turn with bounds."""
-    yield from _first_scouts(search)
+def _preparations(search: Search) -> Iterator[Pass | Beam]:
+    """Without end: searches with few discrepancies, then wider ones in turn with bounds."""
+    yield from _narrow(search)
     for pace in (0.3, 1.0):
-        yield from _slices(search.new_pass(pace, strays=2))
-    yield from _in_turn(_wider(search), _bounds(search))
+        yield from _slices(search.new_pass(pace, discrepancies=2))
+    yield from _in_turn(_wider(search), _russian_dolls(search))
 
 
-def _first_scouts(search: Search, ceiling: float = np.inf) -> Iterator[Pass]:
-    """A narrow scout; and if it takes many looks at each pair, first one that hopes for more."""
-    scout, may_narrow = search.new_pass(pace=0.1, strays=1, ceiling=ceiling), True
-    dear = DEAR_SCOUT + 4 * search.arrays.n_scene**2
-    for _ in _slices(scout):
+def _narrow(search: Search, ceiling: float = np.inf) -> Iterator[Pass]:
+    """One discrepancy; and if it takes many looks at each pair, first one that hopes for more."""
+    limited, may_narrow = search.new_pass(pace=0.1, discrepancies=1, ceiling=ceiling), True
+    dear = DEAR_PASS + 4 * search.arrays.n_scene**2
+    for _ in _slices(limited):
         energy = min(ceiling, search.best.energy)
-        if may_narrow and scout.work_left > dear and 0 < energy < np.inf and search.work > SPLIT_AT:
+        if (
+            may_narrow
+            and limited.work_left > dear
+            and 0 < energy < np.inf
+            and search.work > SPLIT_AT
+        ):
             may_narrow = False
-            yield from _first_scouts(search, energy / 16)
-        yield scout
+            yield from _narrow(search, energy / 16)
+        yield limited
 
 
 def _wider(search: Search) -> Iterator[Pass | Beam]:
@@ -151,20 +172,20 @@ def _wider(search: Search) -> Iterator[Pass | Beam]:
     while not search.is_complete and width * len(search.job.order) <= MAX_BEAM_STATES:
         yield from _slices(Beam(search.arrays, search.proof.plan, search.best, width))
         width *= 8
-    for strays in count(3):
-        yield from _slices(search.new_pass(1.5 * (strays - 1), strays))
+    for discrepancies in count(3):
+        yield from _slices(search.new_pass(1.5 * (discrepancies - 1), discrepancies))
 
 
-def _bounds(search: Search) -> Iterator[Pass]:
-    """Solve ever longer tails of the order, each with the help of the last (Russian dolls)."""
+def _russian_dolls(search: Search) -> Iterator[Pass]:
+    """Solve ever longer tails of the order, each with the help of the last."""
     n_levels = len(search.job.order)
     stride = 1 + n_levels // 16 if search.is_complete else 4
     for first in reversed(range(1, n_levels - 2, stride)):
-        tail = search.new_tail_pass(first)
-        yield from _slices(tail)
-        if not tail.proves:
+        doll = search.new_doll(first)
+        yield from _slices(doll)
+        if not doll.proves:
             return
-        search.bound_tail(first, tail.best.energy)
+        search.bound_doll(first, doll.best.energy)
 
 
 def _slices(chosen: Sliced) -> Iterator[Sliced]:

@@ -1,0 +1,1 @@
+"""Local search for good one-to-one assignments."""

@@ -1,0 +1,1 @@
+"""The dual bound, and branch and bound on it."""

@@ -1,0 +1,1 @@
+"""Primal heuristics: good assignments, without proof."""

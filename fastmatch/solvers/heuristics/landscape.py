@@ -1,0 +1,102 @@
+"""A problem as the local search sees it: candidates with finite costs, and their couplings."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmatch.kernels.costs.choices import Indices
+from fastmatch.kernels.heuristics.couplings import Couplings, Listed, Products, Surveyed
+from fastmatch.model.candidates import Candidates
+from fastmatch.model.inputs import Floats, Ints
+from fastmatch.model.pairs.flows import FlowPairs
+from fastmatch.model.problem import Problem
+from fastmatch.solvers.costs import compiled, cost_sizes
+from fastmatch.solvers.incumbent import Incumbent
+
+ROUNDING = 1e-12
+ALL_LINKED = np.empty(0, np.int64)
+
+
+class Landscape(NamedTuple):
+    couplings: Couplings
+    starts: Ints
+    labels: Indices
+    n_labels: int
+    unary: Floats
+    link_starts: Ints
+    links: Ints
+    tolerance: float
+    listed: Candidates | None  # None: every pair is a candidate, and its label is its scene node
+
+    def candidates_of(self, assignment: Ints) -> Ints:
+        """-1 for a pair that is no candidate."""
+        if self.listed is not None:
+            return self.listed.find(np.arange(len(assignment)), assignment)
+        return np.where(assignment >= 0, self.starts[:-1] + assignment, -1)
+
+    def assignment_of(self, chosen: Ints) -> Ints:
+        return chosen - self.starts[:-1] if self.listed is None else self.listed.partners[chosen]
+
+
+def landscape_of(best: Incumbent, listed: Candidates | None) -> Landscape:
+    problem = best.job.problem
+    if listed is None:
+        return _all_pairs(problem, abs(best.energy) if best.energy < np.inf else 0.0)
+    if "landscape" not in problem.prepared:
+        problem.prepared["landscape"] = _from_lists(listed)
+    landscape: Landscape = problem.prepared["landscape"]
+    return landscape
+
+
+def _finite(costs: Floats, penalty: float) -> Floats:
+    return np.minimum(costs, penalty) if costs.max(initial=0) == np.inf else costs
+
+
+def _largest(*costs: Floats) -> float:
+    return max(float(abs(some).max(initial=0, where=some < np.inf)) for some in costs) or 1.0
+
+
+def _from_lists(listed: Candidates) -> Landscape:
+    """What is forbidden costs more than a node could gain by it."""
+    arcs, largest = listed.arcs, _largest(listed.unary, listed.weights)
+    penalty = 4 * largest * (2 + np.diff(arcs.starts).max())
+    neighbours = np.zeros(listed.n_template, np.int64)
+    np.bitwise_or.at(neighbours, arcs.near, 1 << (arcs.far & 63))
+    return Landscape(
+        Listed(listed.offsets, listed.others, _finite(listed.weights, penalty), neighbours),
+        listed.starts,
+        listed.labels,
+        int(listed.labels[-1]) + 1,
+        _finite(listed.unary, penalty),
+        arcs.starts,
+        arcs.far,
+        ROUNDING * largest,
+        listed,
+    )
+
+
+def _all_pairs(problem: Problem, energy: float) -> Landscape:
+    pairs, n_template, n_scene = problem.pairs, problem.n_template, problem.n_scene
+    largest = max(_largest(problem.unary, cost_sizes(problem)), energy / n_template)
+    penalty, link_starts, links = 4 * largest * (1 + n_template), ALL_LINKED, ALL_LINKED
+    # An induced graph has costs on the pairs that it does not link, too.
+    if pairs.links is not None and not getattr(pairs, "extra_cost", 0):
+        near, far = np.unique(np.vstack([pairs.links, pairs.links[:, ::-1]]), axis=0).T
+        link_starts, links = near.searchsorted(np.arange(n_template + 1)), far.copy()
+    couplings: Couplings
+    if isinstance(pairs, FlowPairs):
+        couplings = Products(pairs.template, pairs.scene, np.empty(n_scene))
+    else:
+        arrays = compiled(problem)
+        couplings = Surveyed(arrays.costs, n_scene, link_starts, links, penalty, arrays.row())
+    return Landscape(
+        couplings,
+        np.arange(n_template + 1) * n_scene,
+        np.tile(np.arange(n_scene, dtype=np.uint32), n_template),
+        n_scene,
+        _finite(problem.unary.ravel(), penalty),
+        link_starts,
+        links,
+        ROUNDING * largest,
+        None,
+    )

@@ -1,0 +1,108 @@
+"""The schedule of the local search: rounds of ruin and recreate and of annealing, ever longer."""
+
+import numpy as np
+
+from fastmatch.kernels.heuristics.moves import IDLE, RUIN, STATUS, UNCHANGED, Walk
+from fastmatch.kernels.heuristics.search import anneal, rebuild
+from fastmatch.model.candidates import Candidates
+from fastmatch.model.inputs import Ints
+from fastmatch.solvers.heuristics.landscape import landscape_of
+from fastmatch.solvers.incumbent import Incumbent, Slices
+
+FIRST_ROUND = 128
+"""The work of each stage of the first round, for each candidate."""
+LARGEST_SLICE = 2**22
+CALL_WORK = 2**10
+"""Look-ups' worth of time that Python takes around a call."""
+REBUILD_RATE = 0.1
+"""The share of the rebuilt assignments that are worse and yet kept."""
+COOLING = np.geomspace(0.6, 0.02, 16).tolist()
+"""The share of the visits to a node that move it uphill, in the course of one annealing."""
+BY_NODE = ("held", "wanted", "best", "before", "changed", "waiting")
+
+
+def local_search(best: Incumbent, listed: Candidates | None = None) -> Slices:
+    return _LocalSearch(best, listed).rounds()
+
+
+class _LocalSearch:
+    def __init__(self, best: Incumbent, listed: Candidates | None) -> None:
+        self.best, self.budget, self.listed = best, best.job.budget, listed
+
+    def rounds(self) -> Slices:
+        self.land = land = landscape_of(self.best, self.listed)
+        count, status = len(land.starts) - 1, np.zeros(1, STATUS)
+        status["tolerance"], status["random"] = land.tolerance, self.best.job.seed
+        self.walk = Walk(
+            land.starts,
+            land.labels,
+            land.link_starts,
+            land.links,
+            np.empty(len(land.unary)),
+            np.empty(land.n_labels, np.int64),
+            is_waiting=np.zeros(count, bool),
+            status=status,
+            **{name: np.empty(count, np.int64) for name in BY_NODE},
+        )
+        self.status, self.matched, before = status[0], np.inf, self.budget.work
+        yield from self.restart()
+        length = max(FIRST_ROUND * len(land.unary), 2 * (self.budget.work - before))
+        while True:
+            yield from self.run(REBUILD_RATE, length)
+            yield from self.restart()
+            yield from self.run(0.0, length // 8)
+            for rate in COOLING:
+                yield from self.run(rate, length // len(COOLING), annealing=True)
+            yield from self.descend(self.walk.best.copy())
+            length *= 2
+
+    def restart(self) -> Slices:
+        """From the incumbent, in a fresh field, which sheds the rounding that has built up."""
+        walk, best = self.walk, self.best
+        walk.field[:], walk.owners[:], walk.held[:] = self.land.unary, -1, -1
+        walk.before[:], walk.wanted[:] = UNCHANGED, -1
+        self.status["energy"], self.status["lowest"] = 0.0, np.inf
+        start, best.hint = best.assignment if best.hint is None else best.hint, None
+        self.matched, self.offered = best.energy, np.inf
+        yield from self.descend(-1 if start is None else self.land.candidates_of(start))
+
+    def descend(self, wanted: Ints | int) -> Slices:
+        """Take these candidates, the cheapest where there is none, then every move that gains."""
+        walk, status = self.walk, self.status
+        walk.wanted[:], walk.waiting[:], walk.is_waiting[:] = wanted, self.best.nodes, True
+        status["phase"], status["cursor"], status["n_waiting"] = RUIN, 0, len(walk.held)
+        status["before"] = np.inf
+        yield from self.finish()
+
+    def finish(self) -> Slices:
+        """End the step that is under way. A short one is no slice of its own."""
+        while self.status["phase"] != IDLE:
+            rebuild(self.land.couplings, self.walk, -1.0, self.quota(LARGEST_SLICE))
+            self.report()
+            if self.status["phase"] != IDLE:
+                yield
+
+    def run(self, rate: float, length: int, annealing: bool = False) -> Slices:
+        while length > 0:
+            if self.best.energy < self.matched or self.best.hint is not None:
+                yield from self.finish()
+                yield from self.restart()
+            (anneal if annealing else rebuild)(
+                self.land.couplings, self.walk, rate, self.quota(length)
+            )
+            length -= self.report()
+            yield
+        yield from self.finish()
+
+    def quota(self, wanted: int) -> int:
+        return int(max(1, min(wanted, LARGEST_SLICE, self.budget.limit - self.budget.work)))
+
+    def report(self) -> int:
+        """Charge the last call's work, which is returned, and offer what it found."""
+        work, lowest = int(self.status["work"]), self.status["lowest"]
+        self.budget.work += work + CALL_WORK
+        if lowest < self.offered:
+            in_step, self.offered = self.matched == self.best.energy, lowest
+            self.best.offer(self.land.assignment_of(self.walk.best))
+            self.matched = self.best.energy if in_step else self.matched
+        return work

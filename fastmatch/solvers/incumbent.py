@@ -1,0 +1,51 @@
+"""The best assignment of the complete model so far, and the best bound."""
+
+from collections.abc import Iterator
+from typing import TypeAlias
+
+import numpy as np
+
+from fastmatch.kernels.costs.choices import sum_chosen
+from fastmatch.model.inputs import Ints
+from fastmatch.solvers.costs import choices_of, compiled
+from fastmatch.solvers.job import Job
+
+Slices: TypeAlias = Iterator[None]
+"""A method that runs a slice of work at each step, and charges it to the job's budget."""
+
+TIE = 1e-13
+"""Energies that differ by less than this part of the size of their terms count as tied."""
+
+
+class Incumbent:
+    def __init__(self, job: Job) -> None:
+        self.job, self.nodes = job, np.arange(job.problem.n_template)
+        self.assignment: Ints | None = None
+        self.hint = job.start  # an assignment, maybe partial, for the local search to go on from
+        self.energy, self.found_at, self.lower_bound, self.proven = np.inf, 0, -np.inf, False
+
+    def evaluate(self, assignment: Ints) -> float:
+        problem = self.job.problem
+        if problem.candidates is not None:
+            return self.terms(assignment)[0]
+        if assignment.min() < 0:
+            return np.inf
+        return compiled(problem).energy(self.job.order, self.job.band, assignment[self.job.order])
+
+    def terms(self, assignment: Ints) -> tuple[float, float]:
+        """The energy from the problem's lists, and the sum of the sizes of its terms."""
+        listed = self.job.problem.listed()
+        marks, chosen = np.zeros((2, len(listed.unary)), bool), listed.find(self.nodes, assignment)
+        return sum_chosen(choices_of(listed), listed.unary, chosen, marks)
+
+    def offer(self, assignment: Ints) -> None:
+        energy = self.evaluate(assignment)
+        if energy < self.energy:
+            self.assignment, self.energy = assignment.copy(), energy
+            self.found_at = self.job.budget.work
+            self.proven |= self.lower_bound >= energy
+
+    def bound(self, value: float, rounding: float = 0.0) -> None:
+        """Nothing is cheaper than both the incumbent and `value`, give or take `rounding`."""
+        self.lower_bound = max(self.lower_bound, value - rounding)
+        self.proven |= value + rounding >= self.energy

@@ -1,0 +1,146 @@
+"""The complete model: primal heuristics and proofs take turns on one incumbent."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from fastmatch.model.pairs.flows import FlowPairs
+from fastmatch.model.pairs.tables import TablePairs
+from fastmatch.solvers.dual.branching import branch_and_bound
+from fastmatch.solvers.dual.linear import assign_linearly, gilmore_lawler
+from fastmatch.solvers.heuristics.frank_wolfe import frank_wolfe
+from fastmatch.solvers.heuristics.local import local_search
+from fastmatch.solvers.incumbent import Incumbent, Slices
+from fastmatch.solvers.job import Answer, Job, Map, thread_map
+from fastmatch.solvers.search.conclusion import conclude
+from fastmatch.solvers.search.strategy import GREEDY_SHARE, Schedule
+
+DEFAULT_WORK = 4e8
+PATIENCE = 1e8
+"""In look-ups: the default budget, and how long the answer must stand still to stop sooner."""
+WORK_A_CANDIDATE = 300
+"""What each candidate adds to the default budget; patience grows in proportion."""
+FAVOUR = 16
+"""While the local search keeps improving the answer, its weight is this many times as large."""
+HEAD_STARTS = {"qap": 2**16, "tables": 2**20}
+LONG_HEAD_START = 2**25
+"""The pruned search runs alone for this long: longer on attributes, where it mostly succeeds."""
+MAX_FIELD_CELLS = 2**24
+MAX_LISTED_CELLS = 2**22
+ENUMERABLE = math.factorial(13)
+"""The pruned search has little hope on a quadratic assignment problem with more solutions."""
+
+
+@dataclass
+class Method:
+    """The method with the earliest clock runs next, so that work is shared out by weight."""
+
+    slices: Slices
+    weight: float
+    clock: float = 0.0
+    has_hope: Callable[[], bool] = bool  # of a proof within the budget
+
+
+def solve(job: Job) -> Answer:
+    problem, budget = job.problem, job.budget
+    listed, best = problem.candidates, Incumbent(job)
+    size = problem.n_template * problem.n_scene if listed is None else len(listed.unary)
+    default = DEFAULT_WORK + WORK_A_CANDIDATE * size
+    with budget.at_most(default if job.by_default else math.inf):
+        if listed is None:
+            schedule = Schedule(job)
+            head_start = HEAD_STARTS.get(problem.pairs.kind, LONG_HEAD_START)
+            allowance = min(budget.limit, default) * GREEDY_SHARE
+            with budget.at_most(min(head_start, budget.limit * 7 / 8)):
+                schedule.start(budget.limit if problem.pairs.kind in HEAD_STARTS else allowance)
+                schedule.run()
+            if schedule.search.proven:
+                return conclude(schedule.search)
+            with thread_map(job.threads) as each:
+                _share_out(best, _beside_search(schedule, best, each), default)
+        else:
+            if job.start is not None:
+                best.offer(job.start)
+            best.bound(listed.floor, abs(listed.floor) * 1e-15)
+            _share_out(best, _on_lists(best), default)
+            if best.assignment is None and not best.proven:
+                next(assign_linearly(best))
+    labels = None if best.assignment is None else best.assignment[job.order]
+    return Answer(labels, best.energy, best.proven, min(best.lower_bound, best.energy), budget.work)
+
+
+def _on_lists(best: Incumbent) -> list[Method]:
+    """The dual waits for as long as it takes to set up, since the answer often comes sooner."""
+    listed = best.job.problem.listed()
+    n_edges, n_candidates = len(listed.weights), len(listed.unary)
+    methods = [
+        Method(local_search(best, listed), 1),
+        Method(branch_and_bound(best), 2, clock=4 * n_edges + 32 * n_candidates),
+    ]
+    if n_edges < n_candidates or listed.unassigned.max() == np.inf:
+        methods.append(Method(assign_linearly(best), 1, clock=-1 if n_edges == 0 else 2**20))
+    return methods
+
+
+def _beside_search(schedule: Schedule, best: Incumbent, each: Map) -> list[Method]:
+    """The local search comes first, as in every list of methods."""
+    problem = best.job.problem
+    pairs, search = problem.pairs, _pruned_search(schedule, best, each)
+    next(search)
+    proof = partial(Method, search, has_hope=lambda: schedule.has_hope)
+    if isinstance(pairs, FlowPairs):
+        is_small = math.perm(problem.n_scene, min(problem.n_template, 14)) <= ENUMERABLE
+        return [
+            Method(local_search(best), 1),
+            Method(frank_wolfe(best, pairs), 1, clock=-1),
+            Method(gilmore_lawler(best, pairs), 1, clock=-2),
+            proof(1 if is_small else 1 / 32),
+        ]
+    if isinstance(pairs, TablePairs) and pairs.tables.size <= MAX_LISTED_CELLS:
+        wait = 4 * pairs.tables.size
+        return [
+            Method(local_search(best), 1),
+            proof(1),
+            Method(branch_and_bound(best), 2, clock=wait),
+        ]
+    fits = problem.n_template * problem.n_scene <= MAX_FIELD_CELLS
+    return [Method(local_search(best) if fits else iter(()), 1), proof(7)]
+
+
+def _pruned_search(schedule: Schedule, best: Incumbent, each: Map) -> Slices:
+    """Trade answers with the incumbent around each turn."""
+    search, order, known = schedule.search, best.job.order, np.inf
+    while True:
+        answer = conclude(search)
+        if answer.labels is not None and answer.energy < best.energy:
+            best.offer(answer.labels[order.argsort()])
+        best.bound(np.inf if answer.optimal else answer.lower_bound)
+        known = min(known, answer.energy)
+        yield
+        if search.proven:
+            return
+        if best.assignment is not None and best.energy < known:
+            search.adopt(best.assignment)
+        schedule.take_turn(each)
+
+
+def _share_out(best: Incumbent, methods: list[Method], default: float) -> None:
+    """By default, once the answer has long stood still, only a proof within reach goes on."""
+    job, budget, heuristic, leader = best.job, best.job.budget, methods[0], None
+    patience = PATIENCE * default / DEFAULT_WORK
+    while methods and not (best.proven or budget.exhausted):
+        still, running = budget.work - best.found_at, methods
+        if job.by_default and still > max(patience, 2 * best.found_at):
+            running = [one for one in methods if one.has_hope()]
+            if not running:
+                return
+        method, work, energy = min(running, key=lambda one: one.clock), budget.work, best.energy
+        if next(method.slices, method) is method:
+            methods.remove(method)
+        leader = method if best.energy < energy else leader
+        favoured = method is heuristic is leader and budget.work < 4 * best.found_at
+        method.clock += (budget.work - work) / (method.weight * (FAVOUR if favoured else 1))
+        job.report(best.energy, min(best.lower_bound, best.energy))

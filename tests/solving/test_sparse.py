@@ -1,0 +1,158 @@
+"""Sparse and quadratic assignment problems: their energies, their refusals, and the heuristics."""
+
+import tracemalloc
+from itertools import combinations, permutations, product
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from problems import KINDS, qap, sparse_arguments
+from scipy.optimize import quadratic_assignment
+from scipy.sparse import csr_array
+
+import fastmatch as fm
+
+
+def energy_by_definition(arguments, assignment):
+    (n_template, _), pairs, unary, edges, pairwise, unassigned = arguments
+    assignment = np.array(assignment)
+    used, chosen = assignment[assignment >= 0], assignment[pairs[:, 0]] == pairs[:, 1]
+    if not len(used) == len(set(used)) == chosen.sum():
+        return np.inf
+    alone = np.broadcast_to(np.inf if unassigned is None else unassigned, n_template)
+    paid = chosen[edges].all(axis=1) & (edges[:, 0] != edges[:, 1])
+    return unary[chosen].sum() + pairwise[paid].sum() + alone[assignment < 0].sum()
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (2, 4), (3, 3), (4, 2)])
+def test_sparse_energies_follow_the_definition(shape):
+    rng = np.random.default_rng(0)
+    for _ in range(8):
+        arguments = sparse_arguments(rng, *shape)
+        problem, lowest = fm.Problem.from_sparse(*arguments), np.inf
+        for assignment in product(range(-1, shape[1]), repeat=shape[0]):
+            expected = energy_by_definition(arguments, assignment)
+            assert problem.energy(assignment) == pytest.approx(expected)
+            lowest = min(lowest, expected)
+        if lowest < np.inf:
+            assert fm.solve(problem).energy == pytest.approx(lowest)
+
+
+def test_tables_with_unassigned_nodes_may_have_the_larger_template():
+    pairwise = {(0, 2): [[0, -5], [0, 0]]}
+    problem = fm.Problem.from_costs([[1, 2], [0, 0], [2, 1]], pairwise, unassigned=[9, 1, 9])
+    found = fm.solve(problem)
+    assert (found.assignment.tolist(), found.energy, found.optimal) == ([0, -1, 1], -2, True)
+
+
+@pytest.mark.parametrize("as_matrix", [np.asarray, csr_array])
+def test_qap_energies_follow_the_definition(as_matrix):
+    rng = np.random.default_rng(1)
+    a, b, linear = rng.normal(size=(3, 3)), rng.normal(size=(4, 4)), rng.normal(size=(3, 4))
+    problem = fm.Problem.from_qap(as_matrix(a), as_matrix(b), linear)
+    for p in map(list, permutations(range(4), 3)):
+        expected = (a * b[np.ix_(p, p)]).sum() + linear[range(3), p].sum()
+        assert problem.energy(p) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"shape": (0, 2)}, r"shape is \(0, 2\)"),
+        ({"candidates": [[0, 0], [1, 2]]}, r"\[1, 2\] in row 1"),
+        ({"candidates": [[0, 0], [0.5, 1]]}, "in row 1"),
+        ({"candidates": [[1, 1], [1, 1]]}, "candidates 0 and 1 are both"),
+        ({"edges": [[0, -1]]}, r"edges has \[0, -1\] in row 0"),
+        ({"unary": [0, np.nan]}, "unary has"),
+        ({"pairwise": [-np.inf]}, "pairwise has"),
+        ({"pairwise": [1, 2]}, "a cost for each edge"),
+        ({"unassigned": [0, 0, 0]}, "a cost for each template node"),
+    ],
+)
+def test_a_bad_list_is_refused(change, cause):
+    good = {"shape": (2, 2), "candidates": [[0, 0], [1, 1]], "unary": [0, 0], "edges": [[0, 1]]}
+    with pytest.raises(ValueError, match=cause):
+        fm.Problem.from_sparse(**good | {"pairwise": [1]} | change)
+
+
+def planted_chain(rng, n_template, n_scene, k=4):
+    """Node i's first candidate is the right one, and is rewarded with those of its neighbours."""
+    partners = rng.choice(n_scene, (n_template, k), replace=False)
+    pairs = np.column_stack([np.arange(n_template).repeat(k), partners.ravel()])
+    ends = [(k * i, k * (i + step)) for step in (1, 2) for i in range(n_template - step)]
+    arguments = pairs, rng.random(len(pairs)), ends, np.full(len(ends), -2.0)
+    return fm.Problem.from_sparse((n_template, n_scene), *arguments, unassigned=1), partners[:, 0]
+
+
+@pytest.mark.parametrize("method", ["spdp", "jt3", "jt4", "complete"])
+def test_memory_follows_the_lists_and_not_the_scene(method):
+    fm.solve(planted_chain(np.random.default_rng(2), 20, 100)[0], method)
+    tracemalloc.start()
+    problem, truth = planted_chain(np.random.default_rng(2), 1000, 10**9)
+    found = fm.solve(problem, method)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert found.optimal
+    assert_array_equal(found.assignment, truth)
+    assert peak < 3e7
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("method", ["jt3", "complete"])
+def test_the_result_is_never_worse_than_the_start(kind, method):
+    rng = np.random.default_rng(3)
+    for _ in range(3):
+        problem = kind(rng, 8, 11, 200)
+        best = fm.solve(problem, method, budget=1e7)
+        again = fm.solve(problem, method, budget=1, start=best.assignment)
+        assert again.energy <= best.energy + 1e-9 * abs(best.energy)
+
+
+def test_a_partial_start_is_completed():
+    case = fm.generators.planted_points(30, 300, 1, rng=0)
+    gaps = (np.linalg.norm(side[:, None] - side, axis=2) for side in case[:2])
+    start = np.where(np.arange(30) < 5, case.truth, -1)
+    found = fm.solve(fm.Problem.from_attributes(*gaps), start=start, budget=2e5)
+    assert case.accuracy(found.assignment) > 0.9
+
+
+@pytest.mark.parametrize("start", [[0], [0, 9], [0.5, 1]])
+def test_a_bad_start_is_refused(start):
+    with pytest.raises(ValueError, match="start is"):
+        fm.solve(fm.Problem.from_qap(np.eye(2), np.eye(3)), start=start)
+
+
+def test_a_qap_is_solved_at_least_as_well_as_by_restarts_of_faq():
+    rng = np.random.default_rng(4)
+    for _ in range(5):
+        a, b = rng.integers(0, 10, (2, 25, 25))
+        options = {"P0": "randomized", "rng": rng}
+        theirs = min(quadratic_assignment(a, b, options=options).fun for _ in range(10))
+        found = fm.solve(fm.Problem.from_qap(a, b), budget=1e7)
+        assert found.lower_bound < found.energy <= theirs
+
+
+def test_a_shuffled_matrix_is_recovered():
+    rng = np.random.default_rng(5)
+    for _ in range(3):
+        a, truth = rng.normal(size=(80, 80)), rng.permutation(80)
+        a += a.T + 3 * np.add.outer(*[rng.random(80)] * 2)
+        b = a[np.ix_(truth.argsort(), truth.argsort())]
+        assert_array_equal(fm.solve(fm.Problem.from_qap(-a, b), budget=1e7).assignment, truth)
+
+
+def test_a_hard_problem_repeats_on_any_threads_and_reports_its_progress():
+    problem, seen = qap(np.random.default_rng(6), 20, 20, 0), []
+    one = fm.solve(problem, budget=3e7, threads=1, progress=lambda *pair: seen.append(pair))
+    three = fm.solve(problem, budget=3e7, threads=3)
+    assert_array_equal(one.assignment, three.assignment)
+    assert (one.work, one.lower_bound) == (three.work, three.lower_bound)
+    assert seen[-1] == (one.energy, one.lower_bound)
+    assert all(a[0] >= b[0] and a[1] <= b[1] for a, b in combinations(seen[::10], 2))
+
+
+def test_the_default_stops_once_the_answer_stands_still():
+    a, b = np.random.default_rng(7).integers(0, 10, (2, 18, 18))
+    found = fm.solve(fm.Problem.from_qap(a, b))
+    assert not found.optimal
+    assert found.work < 2e8
