@@ -66,7 +66,9 @@ def read_workbook(request: Request) -> Table:
     """Excel and OpenDocument. A sheet is read as its text would be."""
     with require("python_calamine", "tables").CalamineWorkbook.from_path(request.path) as book:
         cells = {
-            name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                skip_empty_area=False
+            )
             for name in book.sheet_names
         }
     sheets = {name: _sheet_rows(rows) for name, rows in cells.items()}

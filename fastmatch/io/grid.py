@@ -6,10 +6,11 @@ What is above it is a title. Below it, only further headers, blank rows and comm
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastmatch.io import numerals
 from fastmatch.io.request import Request
@@ -46,6 +47,17 @@ class Layout(NamedTuple):
 def has_numbers(row: Row) -> bool:
     """Whether the row has the two numbers that a point needs."""
     return not row.marked and sum(map(numerals.is_number, row.cells)) >= 2
+
+
+def is_marked(line: str) -> bool:
+    """Whether the line starts as a comment does."""
+    return line.lstrip(" ").startswith(("#", "%"))
+
+
+def holds_rows(quoted_lines: Iterable[str], delimiter: str, width: int) -> bool:
+    """Whether lines within quotes are in truth rows, as where a quote was left open."""
+    rows = (Row(0, line.strip("\r\n").split(delimiter)) for line in quoted_lines)
+    return any(len(row.cells) >= width and has_numbers(row) for row in rows)
 
 
 def _usual_width(rows: Sequence[Row]) -> int:
@@ -124,20 +136,17 @@ def _is_damaged(row: Row, width: int) -> bool:
 
 def body(request: Request, layout: Layout, rows: Iterable[Row]) -> list[Row]:
     """The rows of the table, each as wide as the header."""
-    names, width = layout.names, layout.width
+    width = layout.width
     if any(layout.header[width:]):
         problem = f"the header has {len(layout.header)} names but the rows have {width} cells."
         raise request.error(problem, layout.start)
-    may_be_id = bool(layout.header) and (
-        names[0] not in request.places(names) or request.is_edge_list(names)
-    )
-    n_named, kept = len(layout.header) or width, []
+    n_named, is_row, kept = len(layout.header) or width, row_test(request, layout), []
     for row in rows:
-        line, cells, marked = row
+        line, cells, _ = row
         if line < layout.start:
             if layout.header and len(cells) == width and all(map(numerals.is_number, cells)):
                 raise request.error("there are numbers above the header; remove either.", line)
-        elif not marked or (len(cells) == width and _is_cell(cells[0], may_be_id)):
+        elif is_row(row):
             if len(cells) < width or any(cells[n_named:]):
                 expected = f"the header has {n_named}" if layout.header else f"most have {width}"
                 hint = " Has a number a comma in it?" * (len(cells) >= width)
@@ -148,9 +157,20 @@ def body(request: Request, layout: Layout, rows: Iterable[Row]) -> list[Row]:
     return kept
 
 
-def _is_cell(first: str, may_be_id: bool) -> bool:
-    """Whether a full row's first cell, which starts as a comment does, is an id such as #3."""
-    return bool(FAILED_FORMULA.fullmatch(first) or (may_be_id and first[1:2].strip()))
+def row_test(request: Request, layout: Layout) -> Callable[[Row], bool]:
+    """Tells rows from comments. A full row may start with an id such as #3, or with #N/A."""
+    names = layout.names
+    may_be_id = bool(layout.header) and (
+        names[0] not in request.places(names) or request.is_edge_list(names)
+    )
+
+    def is_row(row: Row) -> bool:
+        if not row.marked or len(row.cells) != layout.width:
+            return not row.marked
+        first = row.cells[0]
+        return bool(FAILED_FORMULA.fullmatch(first) or (may_be_id and first[1:2].strip()))
+
+    return is_row
 
 
 def text_columns(request: Request, layout: Layout) -> set[str]:
@@ -173,22 +193,44 @@ def decimal_mark(
     return request.decimal or (numerals.decimal_mark(cells, delimiter) if has_marks else None)
 
 
+def numeric_columns(request: Request, layout: Layout, rows: Sequence[Row]) -> list[str]:
+    """The coordinates, and the columns whose first cells are mostly numbers."""
+    text, places, found = text_columns(request, layout), request.places(layout.names), []
+    for k, name in enumerate(layout.names):
+        cells = [row.cells[k] for row in rows[:N_SAMPLED] if not numerals.is_missing(row.cells[k])]
+        if name in places or 2 * sum(map(numerals.is_number, cells)) >= len(cells):
+            found.append(name)
+    return [name for name in found if name not in text]
+
+
+def numbers(
+    request: Request, name: str, cells: Sequence[str], lines: Any, mark: str | None, delimiter: str
+) -> tuple[NDArray[Any], str]:
+    """A column as numbers, or as its text if some cells are words; and an error for its worst."""
+    values, bad, problem = numerals.parse(cells, mark, delimiter)
+    fault = problem and str(request.error(f"column {name!r} {problem}", int(lines[bad])))
+    return np.array(cells, object) if values is None else values, fault
+
+
 def as_table(request: Request, layout: Layout, rows: Sequence[Row], delimiter: str) -> Table:
     """Columns of numbers or of text. One that is mostly numbers says where it is not."""
-    names, text = layout.names, text_columns(request, layout)
+    names, numeric = layout.names, set(numeric_columns(request, layout, rows))
     places, mark = request.places(names), decimal_mark(request, layout, rows, delimiter)
-    arrays, faults = [], {}
+    arrays, lines = [], [row.line for row in rows]
+    faults: dict[str, str] = {}
     for k, name in enumerate(names):
         cells = [row.cells[k] for row in rows]
-        sample = [cell for cell in cells[:N_SAMPLED] if not numerals.is_missing(cell)]
-        is_numeric = name in places or 2 * sum(map(numerals.is_number, sample)) >= len(sample)
-        values = None
-        if is_numeric and name not in text:
-            is_place = name in places or not places
-            own = None if is_place else request.decimal or numerals.decimal_mark(cells, delimiter)
-            values, bad, problem = numerals.parse(cells, own or mark, delimiter)
-            if problem:
-                faults[name] = str(request.error(f"column {name!r} {problem}", rows[bad].line))
-        arrays.append(np.array(cells, object) if values is None else values)
+        if name not in numeric:
+            arrays.append(np.array(cells, object))
+            continue
+        own = mark if name in places or not places else own_mark(request, cells, delimiter) or mark
+        values, fault = numbers(request, name, cells, lines, own, delimiter)
+        arrays.append(values)
+        faults |= {name: fault} if fault else {}
     first: Any = [row.cells[0] for row in rows] if names[0] == "1" else None
     return Table(names, arrays, index=first, faults=faults)
+
+
+def own_mark(request: Request, cells: Sequence[str], delimiter: str) -> str | None:
+    """A column beside the coordinates may have been typed with the other mark."""
+    return request.decimal or numerals.decimal_mark(cells, delimiter)

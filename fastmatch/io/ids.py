@@ -1,4 +1,4 @@
-"""The ids of a table's rows. A million of them stay in Arrow's memory until they are asked for."""
+"""The ids of a table's rows. A million of them stay in an array until they are asked for."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -22,8 +22,8 @@ def with_ids(request: Request, table: Table) -> Table:
     unnamed = [name for name in free[:1] if name == "1" == table.columns[0]]
     asked = [request.find(table.columns, request.id)] if request.id else []
     for column in asked or list(filter(is_id, free)) or unnamed:
-        array = table.index if column == "1" and table.index else table.array(column)
-        ids = _distinct_in_arrow(array)
+        array = table.index if column == "1" and table.index is not None else table.array(column)
+        ids = _distinct_in_arrow(array) or _distinct_numbers(array)
         if ids is None:
             ids = list(map(cell_text, as_array(array).tolist()))
             if (problem := _problem(ids)) and asked:
@@ -59,10 +59,21 @@ def _distinct_in_arrow(array: Any) -> Sequence[str] | None:
     hashes = np.sort(
         words @ (np.random.default_rng(0).integers(2**63, size=n_words, dtype="u8") | 1)
     )
-    return _ArrowIds(ids) if np.diff(hashes).all() else None
+    return _LazyIds(ids) if np.diff(hashes).all() else None
 
 
-class _ArrowIds(Sequence[str]):
+def _distinct_numbers(array: Any) -> Sequence[str] | None:
+    """The ids, if they are numbers that all differ."""
+    if len(array) < MANY or np.asarray(array[:1]).dtype.kind not in "fiu":
+        return None
+    values = as_array(array)
+    ordered = values if (values[1:] > values[:-1]).all() else np.sort(values)
+    return _LazyIds(values) if (ordered[1:] > ordered[:-1]).all() else None
+
+
+class _LazyIds(Sequence[str]):
+    """An array of Arrow's or of NumPy's, whose items become text when they are asked for."""
+
     def __init__(self, array: Any) -> None:
         self._array = array
 
@@ -70,8 +81,10 @@ class _ArrowIds(Sequence[str]):
         return len(self._array)
 
     def __getitem__(self, key: Any) -> Any:
-        found = self._array[key]
-        return found.to_pylist() if isinstance(key, slice) else found.as_py()
+        if not isinstance(key, slice):
+            row = range(len(self))[key]
+            return self[row : row + 1][0]
+        return list(map(cell_text, np.asarray(self._array[key]).tolist()))
 
     def __iter__(self) -> Iterator[str]:
-        yield from self._array.to_pylist()
+        yield from self[:]

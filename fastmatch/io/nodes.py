@@ -61,8 +61,9 @@ def _holds_numbers(table: Table, column: str) -> bool:
 
 def _counts_rows(column: Floats) -> bool:
     """Whether the column numbers the rows from 0 or 1, in any order."""
-    numbers = column.min() + np.arange(len(column))
-    return len(column) > 3 and numbers[0] in (0, 1) and np.array_equal(np.sort(column), numbers)
+    if len(column) <= 3 or (first := column.min()) not in (0, 1):
+        return False
+    return np.array_equal(np.sort(column, kind="stable"), first + np.arange(len(column)))
 
 
 def _doubt_about(axes: list[str], values: Floats, kind: str | None) -> str:
@@ -71,7 +72,9 @@ def _doubt_about(axes: list[str], values: Floats, kind: str | None) -> str:
         return "four numbers may be a segment (kind='segments'), or a point and more"
     if len(axes) not in WIDTHS[kind]:
         return f"{len(axes)} columns hold numbers, and none are called x and y"
-    whole = (values == values.round()).all(axis=0)
+    whole = np.array(
+        [column[0] % 1 == 0 and (column == column.round()).all() for column in values.T]
+    )
     for name, column, is_whole in zip(axes, values.T, whole, strict=True):
         is_distinct = is_whole and len(np.unique(column)) == len(column)
         if len(axes) == 3:

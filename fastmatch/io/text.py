@@ -26,6 +26,9 @@ def read_text(request: Request) -> Table:
     content = request.path.read_bytes()
     if request.path.suffix.lower() == ".gz":
         content = gzip.decompress(content)
+    content = _as_utf8(request, content)
+    if re.search(rb"\r[^\n]", content[:65536]):  # lines end as in Excel for Macintosh
+        content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     delimiter, layout, sample = _find_table(request, content)
     if len(content) >= LARGE:
         with suppress(ValueError):  # something is irregular, and the slow way can tell what
@@ -35,9 +38,11 @@ def read_text(request: Request) -> Table:
     return grid.as_table(request, layout, rows, delimiter)
 
 
-def _lines(request: Request, content: bytes) -> Iterator[str]:
+def _as_utf8(request: Request, content: bytes) -> bytes:
+    if not request.encoding and content.isascii():
+        return content
     try:
-        yield from io.TextIOWrapper(io.BytesIO(content), request.encoding or "utf-8-sig")
+        return content.decode(request.encoding or "utf-8").removeprefix("\ufeff").encode()
     except UnicodeError as error:
         raise request.error(
             f"this is not {request.encoding or 'UTF-8'} text ({error}). Save the file as "
@@ -47,15 +52,19 @@ def _lines(request: Request, content: bytes) -> Iterator[str]:
         raise request.error(f"{error}.") from error
 
 
+def _lines(content: bytes) -> Iterator[str]:
+    return io.TextIOWrapper(io.BytesIO(content), "utf-8")
+
+
 def _rows(request: Request, content: bytes, delimiter: str) -> Iterator[Row]:
     """The rows that are not blank. A comment ends with its line, even within quotes."""
-    lines = _lines(request, content)
+    lines = _lines(content)
     if delimiter == " ":  # any run of spaces and tabs, but for the one in `x [px]`
         lines = (SPACED_UNIT.sub("", line.replace("\t", " ").strip()) + "\n" for line in lines)
     dialect = csv.reader((), delimiter=delimiter, skipinitialspace=True).dialect
     number = 1
     for line in lines:
-        marked = line.lstrip(" ").startswith(("#", "%"))
+        marked = grid.is_marked(line)
         reader = csv.reader((line,) if marked else chain((line,), lines), dialect)
         try:
             cells = next(reader)
@@ -69,22 +78,19 @@ def _rows(request: Request, content: bytes, delimiter: str) -> Iterator[Row]:
 
 
 def _swallows_rows(cells: list[str], delimiter: str) -> bool:
-    lines = [line.split(delimiter) for cell in cells for line in cell.split("\n")[1:]]
-    return any(len(line) >= len(cells) and grid.has_numbers(Row(0, line)) for line in lines)
+    lines = (line for cell in cells for line in cell.split("\n")[1:])
+    return grid.holds_rows(lines, delimiter, len(cells))
 
 
 def _sample(request: Request, content: bytes, delimiter: str) -> list[Row]:
     """The first rows, up to one that this delimiter cannot split, and the comments among them."""
     sample: list[Row] = []
     n_rows = 0
-    try:
+    with suppress(ValueError):
         for row in _rows(request, content, delimiter):
             sample.append(row)
             if (n_rows := n_rows + (not row.marked)) == N_SAMPLED or len(sample) > 10 * N_SAMPLED:
                 break
-    except ValueError as error:
-        if isinstance(error.__cause__, UnicodeError | LookupError):
-            raise
     return sample
 
 
@@ -96,13 +102,13 @@ def _find_table(request: Request, content: bytes) -> tuple[str, Layout, list[Row
     for delimiter in likely or DELIMITERS:
         layout = grid.named_layout(request, samples[delimiter])
         if layout and (likely or len(layout.header) == layout.width):
-            return delimiter, _with_row_names(request, content, layout), samples[delimiter]
+            return delimiter, _with_row_names(content, layout), samples[delimiter]
     for delimiter in [key for key in DELIMITERS if key not in likely and key != " "]:
         layout = grid.named_layout(request, samples[delimiter])  # as for 12 30 49.4,+12 23 28
         if layout and len(layout.header) == layout.width > 1:
             return delimiter, layout, samples[delimiter]
     if likely and (layout := grid.unnamed_layout(request, samples[likely[0]])):
-        return likely[0], _with_row_names(request, content, layout), samples[likely[0]]
+        return likely[0], _with_row_names(content, layout), samples[likely[0]]
     list(islice(_rows(request, content, ","), N_SAMPLED))  # raises if a quote is the cause
     raise request.error(
         "no line has two or more numbers in separate columns; expected a row for each node."
@@ -122,10 +128,10 @@ def _is_text_with_comma(cell: str) -> bool:
     return "," in cell and not is_number(cell)
 
 
-def _with_row_names(request: Request, content: bytes, layout: Layout) -> Layout:
+def _with_row_names(content: bytes, layout: Layout) -> Layout:
     """R's write.table quotes the names of the rows, and leaves their column out of the header."""
     if len(layout.header) != layout.width - 1:
         return layout
-    lines = islice(_lines(request, content), layout.start)
+    lines = islice(_lines(content), layout.start)
     is_quoted = all(line.startswith('"') and '",' not in line for line in lines)
     return layout._replace(header=["", *layout.header]) if is_quoted else layout

@@ -3,6 +3,7 @@
 import math
 import re
 from contextlib import nullcontext
+from unittest import mock
 
 import networkx as nx
 import numpy as np
@@ -11,6 +12,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import fastmatch as fm
 from fastmatch.cli.nodes import read_nodes
 from fastmatch.io import bulk, text
 
@@ -267,8 +269,15 @@ LONG = {
     "late infinity": ("{x},{y}", "x,y", "inf,1"),
     "late open quote": ("{x},{y},a", "x,y,note", '1,2,"a\n3,4,b\n5,6,c"'),
     "late total": ("{n},{x},{y}", "id,x,y", "Total,1,2"),
+    "late note": ("{x},{y},", "x,y,note", "1,2,leaning"),
+    "late typo": ("{x},{y},{n}", "x,y,age", "1,2,1O"),
+    "late line break": ("{x},{y},a", "x,y,note", '1,2,"a\nb"'),
+    "padded row names": ("{n:07},{x},{y}", ",x,y"),
+    "spaces after commas": ("{x}, {y}, oak", "x, y, species"),
+    "whole numbers": ("{n};{n}", "x;y", "1;2\n" * 30_000),
     "late thousands": ("{n};{n}", "x;y", "1.234;5\n" + "1;2\n" * 30_000),
 }
+IRREGULAR = ("late gap", "late infinity", "late open quote", "late thousands")
 
 
 @pytest.mark.parametrize("has_arrow", [True, False])
@@ -285,11 +294,74 @@ def test_long_files_are_read_as_short_ones_are(read, monkeypatch, name, has_arro
     assert len(content) > text.LARGE
     monkeypatch.setattr(bulk, "find_spec", lambda _: has_arrow)
     with monkeypatch.context() as patch:
-        if name in ("plain", "aligned", "repeated id"):
+        if name not in IRREGULAR and (has_arrow or name != "ids and a title"):
             patch.setattr(text, "suppress", lambda _: nullcontext())  # these need no second try
         quick = outcome()
     monkeypatch.setattr(text, "LARGE", math.inf)
     assert quick == outcome()
+
+
+ODD_CELLS = [
+    "",
+    " ",
+    "7",
+    "007",
+    "2.5",
+    "2,5",
+    '"1,234"',
+    "1e999",
+    "nan",
+    "-",
+    "oak",
+    " oak ",
+    "#3",
+    "#",
+    "% c",
+    '"',
+    '5" pipe',
+    '"a\nb"',
+    '"a\n\n#b"',
+    "é",
+    "+1",
+    "0x1",
+    "1_0",
+    "inf",
+    "NA",
+]
+
+
+@settings(derandomize=True, deadline=None, max_examples=300, database=None)
+@given(
+    first=st.sampled_from(["id", "age", "note"]),
+    changes=st.lists(st.tuples(st.integers(0, 4), st.sampled_from(ODD_CELLS)), max_size=4),
+    extra=st.sampled_from([[], [""], ["# c"], ["", "", "", ""], ["  # 5", "1", "2", "3"]]),
+    delimiter=st.sampled_from(",;\t "),
+    newline=st.sampled_from(["\n", "\r\n", "\r"]),
+    has_arrow=st.booleans(),
+)
+def test_reading_in_bulk_changes_nothing(
+    tmp_path_factory, first, changes, extra, delimiter, newline, has_arrow
+):
+    def outcome(large):
+        with mock.patch.object(text, "LARGE", large):
+            try:
+                table = fm.read(path)
+            except ValueError as error:
+                return str(error)
+        cells = {name: list(map(str, table[name])) for name in table}
+        return cells, table.axes, table.index and list(table.index), table.faults
+
+    lines = [["a" if first == "note" else str(k), f"{k}.5", f"-{k}.25", "1.5"] for k in range(20)]
+    for k, (column, cell) in enumerate(changes):
+        lines[13 + k][column : column + 1] = [cell]
+    lines = [[first, "x", "y", "dbh"], *lines[:15], extra, *lines[15:]]
+    path = tmp_path_factory.getbasetemp() / "bulk.csv"
+    path.write_bytes("\n".join(map(delimiter.join, lines)).replace("\n", newline).encode())
+    with (
+        mock.patch.object(text, "N_SAMPLED", 10),
+        mock.patch.object(bulk, "find_spec", return_value=has_arrow),
+    ):
+        assert outcome(0) == outcome(math.inf)
 
 
 def test_a_huge_header_is_refused(read):
