@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib.util import find_spec
+from itertools import permutations
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,9 @@ from fastmatch.model.inputs import Floats, as_points
 from fastmatch.model.tables import as_table
 
 __all__ = [
+    "MIN_MATCHES_FRACTION",
+    "NUM_NEAREST_NEIGHBORS",
+    "PIXEL_TOL",
     "MaxIterError",
     "SimilarityTransform",
     "apply_transform",
@@ -26,6 +30,11 @@ __all__ = [
 
 N_BRIGHTEST = 50
 N_FITTED = 500
+N_FEW = 8
+PIXEL_TOL = 2
+"""For lists of up to N_FEW stars, which are too few to tell their own noise."""
+MIN_MATCHES_FRACTION, NUM_NEAREST_NEIGHBORS = 0.8, 5
+"""Programs may read or set these. They steer astroalign's triangles, and nothing here."""
 
 
 class MaxIterError(RuntimeError):
@@ -63,7 +72,8 @@ def find_transform(
     Raises
     ------
     MaxIterError
-        If there is no match, or none that chance does not explain.
+        If there is no match, or none that chance does not explain. Of up to eight stars a side,
+        it is enough that the shorter list fits in just one way, to within `PIXEL_TOL`.
     ValueError
         If a side has fewer than three stars.
     TypeError
@@ -80,10 +90,10 @@ def find_transform(
     sources = _stars("source", source, detection_sigma, min_area)[:max_control_points]
     targets = _stars("target", target, detection_sigma, min_area)[:max_control_points]
     match = _match(sources, targets)
-    if match.transform is None:
+    mapping = match.mapping if match.found else _match_few(sources, targets)
+    if not mapping:
         raise MaxIterError(f"fastmatch.match_points found no match. {match.reason}")
-    rows, partners = list(match.mapping), list(match.mapping.values())
-    pairs = sources[rows], targets[partners]
+    pairs = sources[list(mapping)], targets[list(mapping.values())]
     return _similarity(*pairs), pairs
 
 
@@ -131,6 +141,29 @@ def _match(sources: Floats, targets: Floats) -> "fm.Match":
         return fm.match_points(sources, targets, scale=True)
     wider = fm.match_points(sources[:N_FITTED], targets[:N_FITTED], scale=True, known=match.mapping)
     return wider if wider.found else match
+
+
+def _match_few(sources: Floats, targets: Floats) -> dict[Any, Any]:
+    """The only way to lay the whole shorter list on the other, if both are short; else nothing."""
+    if len(sources) > len(targets):
+        return dict(sorted(pair[::-1] for pair in _match_few(targets, sources).items()))
+    if len(targets) > N_FEW:
+        return {}
+    orders = np.array(list(permutations(range(len(targets)), len(sources))))
+    z, w = sources @ [1, 1j], (targets @ [1, 1j])[orders]
+    z, w = z - z.mean(), w - w.mean(axis=1, keepdims=True)
+    turns = w @ z.conj() / (np.vdot(z, z) or 1)
+    misses = abs(w - np.outer(turns, z)).max(axis=1)
+    fitting = orders[misses < PIXEL_TOL * np.minimum(1, abs(turns))]  # in the pixels of both
+    return dict(enumerate(fitting[0])) if len(fitting) == 1 else {}
+
+
+def _find_sources(
+    img: Any, detection_sigma: float = 5, min_area: int = 5, mask: Any = None
+) -> Floats:
+    """Private in astroalign too, but programs call it to see the stars."""
+    image = img if mask is None else np.ma.array(pixels_of(img), mask=mask)
+    return find_stars(image, detection_sigma, min_area)
 
 
 def _stars(name: str, values: Any, detection_sigma: float, min_area: int) -> Floats:

@@ -41,6 +41,26 @@ def test_find_transform_reads_past_the_first_rows():
         our_astroalign.find_transform(source, target, max_control_points=10)
 
 
+@pytest.mark.parametrize(("n_source", "n_target"), [(3, 3), (4, 4), (3, 6), (6, 3), (5, 5)])
+def test_a_few_stars_are_matched_and_unrelated_ones_are_not(n_source, n_target):
+    def matched(source, target):
+        try:
+            return our_astroalign.find_transform(source, target)[1]
+        except our_astroalign.MaxIterError:
+            return None
+
+    n_right = n_false = 0
+    for seed in range(30):
+        stars, others = np.random.default_rng(seed).uniform(0, 500, (2, 6, 2))
+        moved = stars @ [[0.8, 0.6], [-0.6, 0.8]] + 40
+        pairs = matched(stars[:n_source].round(), moved[:n_target][::-1].round())
+        n = min(n_source, n_target)
+        n_right += np.array_equal(pairs, (stars[:n].round(), moved[:n].round()))
+        n_false += matched(stars[:n_source], others[:n_target]) is not None
+    assert n_right >= 26
+    assert n_false <= 3
+
+
 @pytest.mark.parametrize("package", [astroalign, our_astroalign], ids=["theirs", "ours"])
 def test_find_transform_raises_as_astroalign_does(package):
     source, target, _ = planted_points(30, 30, missing=1, rng=0)
