@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from fastmatch.io import formats
-from fastmatch.io.graphs import from_edges, read_graph
+from fastmatch.io.graphs import from_edges, read_edge_dicts, read_graph
 from fastmatch.io.nodes import as_nodes
 from fastmatch.io.request import Request
 from fastmatch.io.text import read_text
@@ -22,16 +22,19 @@ def _catalogue(form: str) -> Reader:
     return partial(formats.read_catalogue, form=form)
 
 
-def _read_minutiae(request: Request) -> Table:
+def _read_leading(request: Request, dims: int) -> Table:
+    """Text whose suffix says that the coordinates come first, before an angle or a colour."""
     table = read_text(request)
-    is_bare = table.columns[:3] == ["1", "2", "3"]
-    return replace(table, axes=table.columns[:2]) if is_bare else table
+    is_bare = table.columns[: dims + 1] == list("1234"[: dims + 1])
+    is_numbers = all(array.dtype != object for array in table.arrays[:dims])
+    return replace(table, axes=table.columns[:dims]) if is_bare and is_numbers else table
 
 
 BY_SUFFIXES: dict[str, Reader] = {
     ".npy": formats.read_npy,
-    ".xlsx .xlsm .xlsb .xls .ods": formats.read_workbook,
+    ".xlsx .xlsm .xlsb .ods": formats.read_workbook,
     ".parquet .pq .geoparquet": formats.read_parquet,
+    ".feather .arrow": formats.read_feather,
     ".fits .fit .fts .ldac": _catalogue("fits"),
     ".vot .votable": _catalogue("votable"),
     ".pdb .ent .cif .mmcif": formats.read_structure,
@@ -40,12 +43,16 @@ BY_SUFFIXES: dict[str, Reader] = {
     ".graphml": partial(read_graph, form="graphml"),
     ".gml": partial(read_graph, form="gml"),
     ".gexf": partial(read_graph, form="gexf"),
-    ".xyt": _read_minutiae,
+    ".xyt": partial(_read_leading, dims=2),
+    ".xyzrgb .xyzn": partial(_read_leading, dims=3),
+    ".extxyz": formats.read_molecule,
 }
 BY_SUFFIX = {suffix: reader for key, reader in BY_SUFFIXES.items() for suffix in key.split()}
 #: Formats with no suffix of their own, by how they begin. DAOPHOT is plain text unless its
 #: records take several lines.
 BY_START: dict[bytes, Reader] = {
+    rb"\xd0\xcf\x11\xe0": formats.read_workbook,  # much that is called .xls is text
+    rb"(#.*\n)*[^\s#]\S* \S+ \{('.*)?\}\r?(\n|\Z)": read_edge_dicts,
     rb"SIMPLE  =": _catalogue("fits"),
     rb"# %ECSV": _catalogue("ascii.ecsv"),
     rb"<(?s:.*)<VOTABLE|<VOTABLE": _catalogue("votable"),
@@ -56,7 +63,9 @@ BY_START: dict[bytes, Reader] = {
     rb"(?s:.*)\nByte-by-byte Description": _catalogue("ascii.cds"),
 }
 EDGE_LISTS = (".edges", ".edgelist", ".el", ".ncol")
-UNREAD = (".bz2", ".xz", ".zip", ".npz", ".numbers", ".h5", ".hdf5", ".mat", ".pkl")
+UNREAD = (
+    ".bz2 .xz .zip .npz .numbers .h5 .hdf5 .mat .pkl .obj .off .stl .pcd .las .laz .sdf .mol .mol2"
+)
 ATOM_COUNT = re.compile(rb"(\xef\xbb\xbf)? *[1-9]\d*\s*?[\r\n]")
 
 
@@ -138,7 +147,7 @@ def read(
 
 
 def _load(request: Request, suffix: str) -> Any:
-    if suffix in UNREAD:
+    if suffix in UNREAD.split():
         raise request.error(f"a {suffix} file cannot be read; save its table as CSV or Parquet.")
     with request.path.open("rb") as file:
         start = file.read(2**15)

@@ -42,7 +42,7 @@ def _of(values: Any) -> Table:
     """The columns that have one value in a row."""
     table = as_table(values)
     assert table is not None
-    flat = [k for k, array in enumerate(table.arrays) if len(np.shape(array)) == 1]
+    flat = [k for k, array in enumerate(table.arrays) if getattr(array, "ndim", 1) == 1]
     return Table([str(table.columns[k]) for k in flat], [table.arrays[k] for k in flat])
 
 
@@ -102,8 +102,12 @@ def read_parquet(request: Request) -> Table:
     parquet = require("pyarrow.parquet", "tables")
     if b"geo" in (parquet.read_schema(request.path).metadata or {}):
         return _of_map(request, require("geopandas", "geo").read_parquet(request.path))
-    table = parquet.ParquetFile(request.path).read()
-    return Table(table.column_names, table.columns)
+    return _of(parquet.ParquetFile(request.path).read())
+
+
+def read_feather(request: Request) -> Table:
+    """Arrow's own files."""
+    return _of(require("pyarrow.feather", "tables").read_table(request.path))
 
 
 def read_catalogue(request: Request, form: str) -> Table:

@@ -29,6 +29,16 @@ def read_graph(request: Request, form: str) -> Any:
     return graph
 
 
+def read_edge_dicts(request: Request) -> Table:
+    """What networkx's `write_edgelist` saves: two nodes, and a dict of attributes."""
+    nx = require("networkx", "graphs")
+    options = {"create_using": nx.MultiDiGraph, "encoding": request.encoding or "utf-8"}
+    edges = nx.read_edgelist(request.path, **options).edges(data=True)
+    names = list(dict.fromkeys(key for *_, attributes in edges for key in attributes))
+    rows = [(source, target, *map(found.get, names)) for source, target, found in edges]
+    return Table(["source", "target", *names], list(zip(*rows, strict=True)))
+
+
 def _typed(value: object) -> object:
     if not (isinstance(value, str) and NUMBER.fullmatch(value)):
         return value
@@ -60,7 +70,8 @@ def from_edges(request: Request, table: Table, ends: Sequence[str]) -> Any:
             one_way[target, source, repr(values)] -= 1
             continue
         one_way[source, target, repr(values)] += not request.directed and source != target
-        graph.add_edges_from([(source, target, dict(zip(others, values, strict=True)))])
+        known = {key: value for key, value in zip(others, values, strict=True) if value is not None}
+        graph.add_edges_from([(source, target, known)])
     simple = nx.DiGraph(graph) if request.directed else nx.Graph(graph)
     graph = simple if simple.number_of_edges() == graph.number_of_edges() else graph
     graph.graph["columns"] = list(ends)

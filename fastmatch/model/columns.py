@@ -12,11 +12,13 @@ from typing import Any, NamedTuple
 
 UNITS = r"[ckmnuµμ]?m|microns?|met(?:er|re)s?|ft|px|pix|pixels?|deg|degrees?|rad|radians?|hours?"
 UNIT = re.compile(rf"[(\[]([^()\[\]]*)[)\]]|[\s_/]({UNITS})$")
+GLOBE = re.compile(r"longitud|latitud|(?<![a-z])(long?|lng|lat)(?![a-z])")
 ID = re.compile(r"(.*[ _.])?(id|index|idx|name|label)|unnamed: 0|__index_level_0__|#|no|nr")
 
 AFFIXES = (
     "centroid center centre locationcenter image winimage psfimage pos position coord coordinate "
-    "point utm location loc pix pixel fit peak cen cartn"
+    "point utm location loc pix pixel fit peak cen cartn koord areashapecenter local global "
+    "stem tree cell spot star"
 )
 SPELLINGS = ("{}", *(form for affix in AFFIXES.split() for form in ("{}" + affix, affix + "{}")))
 
@@ -33,6 +35,7 @@ LAYOUTS: dict[str, list[tuple[str, ...]]] = {
             "easting northing, eastings northings, east north, e n, utme utmn, "
             "utmeasting utmnorthing, utmeast utmnorth, rechtswert hochwert, xm ym, gx gy, cx cy, "
             "col row plane, col row, column row, cols rows, c r, xi eta, "
+            "pxlcolinfullres pxlrowinfullres, "
             "centroid2 centroid1 centroid0, centroid1 centroid0, axis2 axis1 axis0, axis1 axis0"
         ),
     ],
@@ -42,17 +45,31 @@ LAYOUTS: dict[str, list[tuple[str, ...]]] = {
         "startx starty startz endx endy endz, startx starty endx endy"
     ),
     "sky": [
-        (ra + system, dec + system)
-        for system in ("", "icrs", "j2000", "2000", "deg", "mean", "winj2000", "sky", "rad")
-        for ra, dec in _layouts("ra dec, ra de, ra decl, alpha delta, rightascension declination")
+        *(
+            (ra + system, dec + system)
+            for system in (
+                "",
+                "icrs",
+                "j2000",
+                "2000",
+                "deg",
+                "d",
+                "mean",
+                "winj2000",
+                "sky",
+                "rad",
+            )
+            for ra, dec in _layouts(
+                "ra dec, ra de, ra decl, alpha delta, rightascension declination"
+            )
+        ),
+        *_layouts("coordra coorddec, rahms dedms, rahms decdms"),
     ],
-    "globe": _layouts(
-        "lon lat, long lat, lng lat, longitude latitude, decimallongitude decimallatitude, "
-        "londd latdd, glon glat, xworld yworld"
-    ),
+    "globe": _layouts("lon lat, londd latdd, glon glat, xworld yworld"),
     "graphs": _layouts(
         "source target, from to, src dst, src dest, source destination, node1 node2, "
-        "fromnode tonode, fromnodeid tonodeid, fromid toid, sourceid targetid, protein1 protein2"
+        "fromnode tonode, fromnodeid tonodeid, fromid toid, sourceid targetid, protein1 protein2, "
+        "u v key"
     ),
 }
 #: Names such as 0, V1, column_2 or f3, which a program made up.
@@ -70,8 +87,11 @@ class Choice(NamedTuple):
 
 @lru_cache(maxsize=1024)
 def key_of(column: object) -> str:
-    """`X (m)`, `x_px` and `x` are one name."""
-    return re.sub(r"[\W_]", "", UNIT.sub("", str(column).strip().lower()))
+    """`X (m)`, `x_px` and `x` are one name. So are `lon`, `gps_lng` and `X (longitude)`."""
+    name = str(column).strip().lower()
+    if angle := GLOBE.search(name):
+        return "lat" if "lat" in angle[0] else "lon"
+    return re.sub(r"[\W_]", "", UNIT.sub("", name))
 
 
 def unit_in(column: object) -> str:
@@ -102,7 +122,10 @@ def named(columns: Sequence[Any], kinds: Iterable[str] = LAYOUTS) -> list[Choice
     for kind in kinds:
         if layout := next(filter(present.issuperset, LAYOUTS[kind]), None):
             pairs = list(zip(columns, keys, strict=True))
-            found.append(Choice(kind, [name for axis in layout for name, k in pairs if k == axis]))
+            names = [name for axis in layout for name, key in pairs if key == axis]
+            if kind not in ("points", "segments"):  # VizieR gives both _RAJ2000 and RAJ2000
+                names = [columns[keys.index(axis)] for axis in layout[:2]]
+            found.append(Choice(kind, names))
     return found
 
 

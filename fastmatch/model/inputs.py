@@ -22,7 +22,14 @@ NOT_FLAT = {
     "graphs": "the ends of edges; make a graph of them, for match_graphs",
 }
 SEXAGESIMAL = re.compile(r"\s*[-+]?\d+[ :hd°]\s*\d")
-DEGREES = {"rad": 180 / np.pi, "h": 15.0, "arcmin": 1 / 60, "arcsec": 1 / 3600, "mas": 1 / 3.6e6}
+#: Degrees in each unit, by a pattern for its names.
+DEGREES = {
+    "rad(ians?)?": 180 / np.pi,
+    "h|hrs?|hour.*": 15.0,
+    "arcmin.*": 1 / 60,
+    "arcsec.*": 1 / 3600,
+    "mas": 1 / 3.6e6,
+}
 
 
 def as_floats(name: str, values: object, *, allow_inf: bool = False) -> Floats:
@@ -158,8 +165,8 @@ def _degrees(name: str, table: Table, column: Hashable, sexagesimal: str = "deg"
     if len(cells) and all(isinstance(cell, str) and SEXAGESIMAL.match(cell) for cell in cells):
         angles = require("astropy.coordinates", "astro").Angle(cells.tolist(), sexagesimal)
         return as_floats(name, angles.deg)
-    unit = str(unit_of(table.array(column)) or unit_in(column) or key_of(column)[-3:])
-    per_unit = next((size for start, size in DEGREES.items() if unit.startswith(start)), 1.0)
+    unit = str(unit_of(table.array(column)) or unit_in(column) or key_of(column)[2:][-3:])
+    per_unit = next((size for names, size in DEGREES.items() if re.fullmatch(names, unit)), 1.0)
     return _numbers(name, table, column) * per_unit
 
 

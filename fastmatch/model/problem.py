@@ -11,7 +11,14 @@ from numpy.typing import ArrayLike
 from fastmatch.model.candidates import Candidates
 from fastmatch.model.covariance import check_units, gaussian_costs, given_spread, spread_of
 from fastmatch.model.graphs import Attributes, read_scene, read_template
-from fastmatch.model.inputs import Floats, as_floats, as_points, as_segments, check_same_dims
+from fastmatch.model.inputs import (
+    Floats,
+    as_floats,
+    as_points,
+    as_segments,
+    check_same_dims,
+    check_same_units,
+)
 from fastmatch.model.limits import require_memory
 from fastmatch.model.listing import from_lists, from_tables
 from fastmatch.model.methods import as_assignment, as_order, band_of, check_method
@@ -56,6 +63,7 @@ class Problem:
         cls, template: ArrayLike, scene: ArrayLike, *, covariance: ArrayLike | None = None
     ) -> Problem:
         """Points, (T, dims) and (S, dims), in any dimension. A pair's attribute is its distance."""
+        check_same_units(template, scene)
         template, scene = as_points("template", template), as_points("scene", scene)
         check_same_dims(template, scene)
         return cls(PointPairs(template, scene, covariance))
@@ -74,6 +82,7 @@ class Problem:
         A node's attribute is its length. A pair's are the angle (0 to 90 degrees) and the distances
         between the centres, the farthest ends and the nearest ends, in that order.
         """
+        check_same_units(template, scene)
         template, scene = as_segments("template", template), as_segments("scene", scene)
         for name, side in (("template", template), ("scene", scene)):
             if side.shape[2] != 2:

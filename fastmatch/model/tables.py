@@ -81,6 +81,8 @@ def as_table(values: Any) -> Table | None:
         return Table(list(fields), [values[name] for name in fields])
     if not hasattr(type(values), "columns"):
         return None
+    if hasattr(type(values), "column_names"):  # Arrow's batches are unknown to narwhals
+        return Table(values.column_names, values.columns)
     import narwhals.stable.v2 as nw
 
     frame = nw.from_native(values, pass_through=True)

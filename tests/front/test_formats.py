@@ -48,6 +48,8 @@ def by_astropy(form):
 WRITERS = {
     "a.csv.gz": lambda name: FRAME.to_csv(name, index=False),
     "a.xlsx": lambda name: FRAME.to_excel(name, index=False, startrow=3, startcol=2),
+    "text.xls": lambda name: FRAME.to_csv(name, sep="\t", index=False),
+    "a.feather": FRAME.to_feather,
     "a.parquet": FRAME.to_parquet,
     "indexed.parquet": FRAME.set_index("id").rename_axis(None).to_parquet,
     "a.fits": by_astropy("fits"),
@@ -236,6 +238,8 @@ def test_shapes_as_text():
         ("a.csv", "from;to\n1;2\n2;1\n2;3\n3;2\n", {}),
         ("a.txt", "# Nodes: 3 Edges: 2\n# FromNodeId\tToNodeId\n1\t2\n2\t3\n", {}),
         ("a.edges", "1 2\n2 3\n", {}),
+        ("a.txt", "1 2 {}\n2 3 {'weight': 2, 'kind': 'a b'}\n", {}),
+        ("a.csv", "u,v,key,length\n1,2,0,3.5\n2,3,0,4\n", {}),
         ("a.csv", "w,p,q\n5,1,2\n5,2,3\n", {"kind": "graphs", "columns": ["p", "q"]}),
     ],
 )
@@ -247,6 +251,12 @@ def test_edge_lists_keep_names_attributes_directions_and_parallel_edges():
     write("a.csv", "source,target,length\n007,b,1.5\nb,007,1.5\n007,b,2\n")
     assert list(fm.read("a.csv").edges(data="length")) == [("007", "b", 1.5), ("007", "b", 2)]
     assert fm.read("a.csv", directed=True).number_of_edges() == 3
+
+
+def test_edge_lists_as_networkx_saves_them():
+    graph = nx.Graph([("a", "b", {"weight": 1.5, "kind": "main road"}), ("b", "c", {})])
+    nx.write_edgelist(graph, "a.edgelist")
+    assert list(fm.read("a.edgelist").edges(data=True)) == list(graph.edges(data=True))
 
 
 def test_graphml_numbers_stored_as_text():

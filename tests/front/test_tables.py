@@ -35,6 +35,7 @@ LIBRARIES = {
     "polars": pl.DataFrame,
     "lazy polars": pl.LazyFrame,
     "pyarrow": pa.table,
+    "arrow batch": pa.record_batch,
     "astropy": Table,
     "records": lambda columns: np.rec.fromarrays(list(columns.values()), names=list(columns)),
     "dict": dict,
@@ -51,6 +52,7 @@ every_library = pytest.mark.parametrize("make", LIBRARIES.values(), ids=LIBRARIE
         ("X (m)", "Y (m)"),
         ("East", "North"),
         ("col", "row"),
+        ("stem_x", "stem_y"),
         ("axis-1", "axis-0"),
     ],
 )
@@ -81,6 +83,8 @@ def test_names_that_say_nothing_are_taken_in_order(names):
         (("x_err", "y_err"), "none are called x and y"),
         (("source", "target"), "ends of edges"),
         (("Longitude", "Latitude"), "not flat"),
+        (("X (longitude)", "Y (latitude)"), "not flat"),
+        (("gps_lng", "gps_lat"), "not flat"),
         (("ra", "dec"), "on the sky"),
     ],
 )
@@ -130,6 +134,10 @@ def test_geometry_comes_before_other_columns():
         pd.DataFrame({"mag": OTHER, "dec": Y, "ra": X}),
         pl.DataFrame({"RA_ICRS": X, "DE_ICRS": Y}),
         pa.table({"ALPHA_J2000": X, "DELTA_J2000": Y}),
+        {"_RAJ2000": X, "_DEJ2000": Y, "RAJ2000": OTHER, "DEJ2000": OTHER},
+        {"RA_d": X, "DEC_d": Y},
+        {"RA (Hipparcos)": X, "dec": Y},
+        {"ra_rad": np.radians(X), "dec_rad": np.radians(Y)},
         {"RA (hours)": X / 15, "Dec (rad)": np.radians(Y)},
         QTable({"ra": (X * u.deg).to(u.hourangle), "dec": (Y * u.deg).to(u.rad)}),
         SkyCoord(X, Y, unit="deg").galactic,
@@ -155,7 +163,7 @@ def test_units_are_never_dropped():
     check_same_units(mixed, POINTS * u.m)
     for template, scene in ((POINTS * u.arcmin, POINTS * u.deg), (mixed, POINTS * u.km)):
         with pytest.raises(ValueError, match="expected one unit"):
-            check_same_units(template, scene)
+            fm.Problem.from_points(template, scene)
 
 
 class Tensor:
