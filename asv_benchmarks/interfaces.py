@@ -3,6 +3,7 @@
 import contextlib
 import io
 import tempfile
+import timeit
 from pathlib import Path
 
 import numpy as np
@@ -28,23 +29,34 @@ class InFolder:
 
 
 class Reading(InFolder):
-    """300,000 rows."""
+    """A million rows."""
 
     params = ("plain", "ids and decimal commas", "whitespace")
     param_names = ("style",)
 
     def setup(self, style):
-        layout = {
-            "plain": (),
-            "ids and decimal commas": ("T{k};{x:.3f};{y:.3f}", "Survey;;\nid;x;y", ","),
-            "whitespace": ("{x:.18e} {y:.18e}", "# x y"),
+        import pandas as pd
+
+        layout, options = {
+            "plain": ((), {}),
+            "ids and decimal commas": (
+                ("T{k};{x:.3f};{y:.3f}", "Survey;;\nid;x;y", ","),
+                {"sep": ";", "decimal": ",", "skiprows": 1},
+            ),
+            "whitespace": (("{x:12.4f} {y:12.4f}", "x y"), {"sep": r"\s+"}),
         }[style]
-        points = np.random.default_rng(0).uniform(0, 30_000, (300_000, 2))
+        points = np.random.default_rng(0).uniform(0, 30_000, (1_000_000, 2))
         path = save_rows(self.make_folder() / "scene.csv", points, *layout)
-        self.read = lambda: fm.read(path)
+        self.readers = lambda: fm.read(path), lambda: pd.read_csv(path, **options)
 
     def time_read(self, _):
-        self.read()
+        self.readers[0]()
+
+    def track_time_over_pandas(self, _):
+        ours, theirs = (min(timeit.repeat(read, number=1, repeat=3)) for read in self.readers)
+        return ours / theirs
+
+    track_time_over_pandas.unit = "x"
 
 
 class CommandLine(InFolder):
@@ -84,6 +96,25 @@ class Astroalign:
 
     def time_find_transform(self, _):
         self.find()
+
+
+class AstroalignImages:
+    """300 stars on a million pixels."""
+
+    def setup(self):
+        from scipy import ndimage
+
+        from fastmatch.dropin.astroalign import register
+
+        rng, sky = np.random.default_rng(0), np.zeros((1000, 1000))
+        sky[*rng.integers(1000, size=(2, 300))] = 2000 * (1 + rng.pareto(2, 300))
+        sky = ndimage.gaussian_filter(sky, 1.5)
+        frames = [rng.normal(frame, 3) for frame in (sky, ndimage.rotate(sky, 20, reshape=False))]
+        self.register = lambda: register(*frames)
+        self.register()
+
+    def time_register(self):
+        self.register()
 
 
 class Pygmtools:

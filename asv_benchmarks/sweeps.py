@@ -62,6 +62,18 @@ class Runner:
     track_speedup_of_two_dask_workers.unit = "x"
 
 
+class LargeSpec:
+    """125,000 combinations of options."""
+
+    def setup(self):
+        self.time_check()
+
+    def time_check(self):
+        options = dict.fromkeys(("covariance", "budget", "time_limit"), range(1, 51))
+        grid = {"n_template": 4, "n_scene": 6}
+        sweep.Spec(generator="points", grid=grid, methods={"jt3": options})
+
+
 class TinyTrials:
     params = (50_000, 250_000)
     param_names = ("runs",)
