@@ -8,7 +8,7 @@ import numpy as np
 import fastmatch
 from fastmatch.model.inputs import Ints
 from fastmatch.sweep.engines import Engine, InProcess
-from fastmatch.sweep.worker import Batch, Job, MissingModuleError, as_batch, run_batch
+from fastmatch.sweep.worker import Batch, Job, MissingModule, as_batch, run_batch
 
 MAX_BATCH = 2**13
 DIED = "The worker process died during this trial, as it may when memory runs out."
@@ -17,7 +17,7 @@ DIED = "The worker process died during this trial, as it may when memory runs ou
 class Feeder:
     def __init__(self, engine: Engine, job: Job, pending: Iterator[Ints], n_pending: int) -> None:
         self.engine, self.job, self.pending, self.n_unsent = engine, job, pending, n_pending
-        self.running: dict[Future[Batch], tuple[Job, Ints]] = {}
+        self.running: dict[Future[Batch | MissingModule], tuple[Job, Ints]] = {}
         self.ready: list[Ints] = []
         self.suspects: list[Ints] = []
         """Rows that were under way when a worker died. They run alone, to find the cause."""
@@ -62,18 +62,18 @@ class Feeder:
         arguments = self.job, rows, 3 * self._batch_seconds(), fastmatch.__version__
         self.running[self.engine.executor.submit(run_batch, *arguments)] = self.job, rows
 
-    def _collect(self, future: Future[Batch]) -> list[Batch]:
+    def _collect(self, future: Future[Batch | MissingModule]) -> list[Batch]:
         job, rows = self.running.pop(future)
         if future.cancelled():
             raise ConnectionError("The engine dropped its work; run the sweep again to resume.")
         error = future.exception()
         if error and self.engine.is_death(error):
             return self._after_death(rows)
-        if isinstance(error, MissingModuleError):
-            self.job = job.carrying(str(error.name)) if job is self.job else self.job
+        batch = future.result()
+        if isinstance(batch, MissingModule):
+            self.job = job.carrying(batch.name) if job is self.job else self.job
             self._put_back(rows)
             return []
-        batch = future.result()
         self._put_back(rows[len(batch.rows) :])
         fitting = len(batch.rows) * self._batch_seconds() / max(batch.seconds, 1e-6)
         self.size = int(max(1, min(fitting, 4 * self.size, MAX_BATCH)))

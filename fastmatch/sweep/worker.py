@@ -34,8 +34,10 @@ def one_thread() -> Any:
     return require("threadpoolctl", "sweep").threadpool_limits(1)
 
 
-class MissingModuleError(ModuleNotFoundError):
-    """A worker cannot import a module that the trial was sent with a reference to."""
+class MissingModule(NamedTuple):
+    """A worker's request for a module that the trial refers to. Dask would log an exception."""
+
+    name: str
 
 
 class Job:
@@ -89,19 +91,19 @@ class Job:
 
 @lru_cache(maxsize=4)
 def _unpickled(pickled: bytes) -> Job:
-    try:
-        return Job(pickle.loads(pickled))
-    except ModuleNotFoundError as error:
-        raise MissingModuleError(str(error), name=error.name) from error
+    return Job(pickle.loads(pickled))
 
 
-def run_batch(job: Job | bytes, rows: Ints, patience: float, version: str) -> Batch:
+def run_batch(job: Job | bytes, rows: Ints, patience: float, version: str) -> Batch | MissingModule:
     """Run `rows` in order, but hand back what is done once `patience` seconds have passed."""
     if version != fastmatch.__version__:
         raise ImportError(
             f"A worker has fastmatch {fastmatch.__version__}; expected {version}, as on the driver."
         )
-    job = _unpickled(job) if isinstance(job, bytes) else job
+    try:
+        job = _unpickled(job) if isinstance(job, bytes) else job
+    except ModuleNotFoundError as error:
+        return MissingModule(str(error.name))
     plan, results, drawn = job.plan, [], None
     variants = {number: plan.variant(number) for number in set((rows % plan.n_variants).tolist())}
     for number in variants.keys() - job.warm:
