@@ -7,7 +7,7 @@ import numpy as np
 
 from fastmatch.io.formats import read_wkt
 from fastmatch.io.ids import with_ids
-from fastmatch.io.request import WKT, Request
+from fastmatch.io.request import MOST_AXES, WKT, Request
 from fastmatch.model.columns import UnclearColumnsError, choose, key_of, named
 from fastmatch.model.inputs import Floats, as_coordinates, as_sky
 from fastmatch.model.tables import Table, as_array
@@ -44,7 +44,11 @@ def _axes(request: Request, table: Table) -> list[str]:
     else:
         if named(axes):
             return axes
-        axes = [name for name in axes if _holds_numbers(table, name)]
+        arrays = dict(zip(table.columns, table.arrays, strict=True))
+        axes = [name for name in axes if _holds_numbers(arrays[name], name in table.faults)]
+        if len(axes) > MOST_AXES + 1:
+            hint = " If each column is a node, save the transpose." * (len(table) <= MOST_AXES)
+            raise UnclearColumnsError(request.path, table.columns, _too_many(axes), ADVICE + hint)
         values = as_coordinates(str(request.path), replace(table, axes=axes))
         values = values.reshape(len(table), -1)
         if len(axes) == WIDTHS[request.kind][0] + 1 and _counts_rows(values[:, 0]):
@@ -54,9 +58,13 @@ def _axes(request: Request, table: Table) -> list[str]:
     raise UnclearColumnsError(request.path, table.columns, doubt, ADVICE)
 
 
-def _holds_numbers(table: Table, column: str) -> bool:
-    values = as_array(table.array(column))
-    return column in table.faults if values.dtype == object else not np.isnan(values).all()
+def _too_many(axes: list[str]) -> str:
+    return f"{len(axes)} columns hold numbers, and none are called x and y"
+
+
+def _holds_numbers(array: object, has_fault: bool) -> bool:
+    values = as_array(array)
+    return has_fault if values.dtype == object else not np.isnan(values).all()
 
 
 def _counts_rows(column: Floats) -> bool:
@@ -71,7 +79,7 @@ def _doubt_about(axes: list[str], values: Floats, kind: str | None) -> str:
     if len(axes) == 4 and kind is None:
         return "four numbers may be a segment (kind='segments'), or a point and more"
     if len(axes) not in WIDTHS[kind]:
-        return f"{len(axes)} columns hold numbers, and none are called x and y"
+        return _too_many(axes)
     whole = np.array(
         [column[0] % 1 == 0 and (column == column.round()).all() for column in values.T]
     )

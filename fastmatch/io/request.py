@@ -8,6 +8,7 @@ from fastmatch.model.columns import LAYOUTS, key_of, listing, named
 
 #: Names of a column of shapes in well-known text, as GIS programs export it.
 WKT = ("wkt", "geometry", "geom", "thegeom", "wktgeom")
+MOST_AXES = 6
 
 
 class Request(NamedTuple):
@@ -49,7 +50,7 @@ class Request(NamedTuple):
         if self.columns:
             return [self.find(names, wanted) for wanted in self.columns]
         found = named(names, [self.kind] if self.kind else LAYOUTS)
-        return found[0].columns if found else []
+        return found[0].columns[: MOST_AXES + 1] if found else []  # more are one name repeated
 
     def is_edge_list(self, names: Sequence[str]) -> bool:
         """Whether the rows are the edges of a graph."""

@@ -30,7 +30,7 @@ def read_text(request: Request) -> Table:
     if re.search(rb"\r[^\n]", content[:65536]):  # lines end as in Excel for Macintosh
         content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     delimiter, layout, sample = _find_table(request, content)
-    if len(content) >= LARGE:
+    if len(content) >= LARGE and len(sample) >= N_SAMPLED:
         with suppress(ValueError):  # something is irregular, and the slow way can tell what
             rows = grid.body(request, layout, sample)
             return bulk.read_regular(request, content, delimiter, layout, rows)

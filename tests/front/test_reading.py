@@ -364,15 +364,24 @@ def test_reading_in_bulk_changes_nothing(
         assert outcome(0) == outcome(math.inf)
 
 
-def test_a_huge_header_is_refused(read):
-    with pytest.raises(ValueError, match="cannot tell the coordinates"):
-        read(" (" * 30_000 + ",b\n" + rows("{x},{y}"))
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (" (" * 30_000 + ",b\n" + rows("{x},{y}"), "cannot tell the coordinates"),
+        (("1.5," * 20_000 + "2\n") * 2, "save the transpose"),
+        ("x,y," * 5000 + "z\n" + "1," * 10_000 + "2\n", "there twice"),
+    ],
+    ids=["brackets", "transposed", "repeated"],
+)
+def test_a_huge_first_row_is_refused(read, content, cause):
+    with pytest.raises(ValueError, match=cause):
+        read(content)
 
 
 CELLS = st.sampled_from(
     ["x", "y", "z", "id", "ra", "dec", "source", "target", "WKT", "0", "1", "-2.5", "1,234",
      "1e999", "", "NA", "#", "#3", '"', "--", "Total", "mean", "(m)", "12:30:00", "\\", "\0", "é"]
-)  # fmt: skip
+) | st.text(st.characters(codec="utf-8"), max_size=3)  # fmt: skip
 OPTIONS = [{}, {"kind": "graphs"}, {"kind": "segments"}, {"columns": ["x", "2"]}, {"id": "1"}]
 
 
@@ -395,3 +404,4 @@ def test_any_table_gives_nodes_or_an_error_of_ours(
     assert count
     assert message.startswith(str(path))
     assert "not a valid" not in message
+    assert "\n" not in message

@@ -41,6 +41,26 @@ def test_any_spec_is_planned_or_refused_in_one_line(top, grid, options):
     assert outcome
 
 
+TOML = [
+    b'generator = "points"', b'trial = "a:b"', b'trial = ".:"', b"trial = 3", b"runs = 2",
+    b"[grid]", b"[[grid]]", b"n_template = 4", b"n_scene = [6, 7]", b"noise = 1979-05-27",
+    b"noise = -inf", b"[methods.jt3]", b"[[methods]]", b'backend = "numpy"', b'"a\\nb" = 1',
+    b"seed = {}", b"[", b"\xff",
+]  # fmt: skip
+
+
+@settings(derandomize=True, deadline=None, max_examples=200, database=None)
+@given(lines=st.lists(st.sampled_from(TOML) | st.binary(max_size=4), max_size=7, unique=True))
+def test_any_file_is_a_spec_or_is_named_in_an_error(tmp_path_factory, lines):
+    path = tmp_path_factory.getbasetemp() / "any.toml"
+    path.write_bytes(b"\n".join(lines))
+    try:
+        outcome = as_spec(path).n_rows > 0
+    except ValueError as error:
+        outcome = str(error).startswith(str(path))
+    assert outcome
+
+
 @pytest.mark.parametrize(
     "text",
     ["runs = " + "[" * 5000 + "]" * 5000, "runs" + ".a" * 5000 + " = 1"],
