@@ -24,6 +24,7 @@ _HOMES = {
     "read": "io.files",
     "read_problem": "io.problems",
     "solve": "dispatch",
+    "solve_jointly": "joint.search",
 }
 _SUBMODULES = ("dropin", "generators", "plot", "sweep")
 
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
     from fastmatch.dispatch import solve as solve
     from fastmatch.io.files import read as read
     from fastmatch.io.problems import read_problem as read_problem
+    from fastmatch.joint.search import solve_jointly as solve_jointly
     from fastmatch.matching.graphs import GraphScene as GraphScene
     from fastmatch.matching.graphs import match_graphs as match_graphs
     from fastmatch.matching.points import PointScene as PointScene

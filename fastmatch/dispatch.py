@@ -81,7 +81,7 @@ def solve(
     start: ArrayLike | None = None,
     progress: Progress | None = None,
 ) -> Solution:
-    """Give every template node the scene node that minimises the energy of a model.
+    """Assign the template's nodes to the scene's, so that the energy of a model is lowest.
 
     Parameters
     ----------
@@ -125,7 +125,7 @@ def solve(
     ([3, 1, 0], True)
     """
     job = _job(problem, method, order, rng, threads, time_limit, budget)
-    _check_sizes(problem, method)
+    check_sizes(problem, method)
     if start is not None:
         if method == "prl":
             raise ValueError("start is given; prl starts from the unary costs, and takes none.")
@@ -152,7 +152,7 @@ def solve(
     )
 
 
-def _check_sizes(problem: Problem, method: str) -> None:
+def check_sizes(problem: Problem, method: str) -> None:
     if method in BANDS or problem.n_template <= problem.n_scene:
         return
     if problem.candidates is None or problem.candidates.unassigned.min() == np.inf:
@@ -270,11 +270,15 @@ def _job(
     check_method(method)
     if threads is not None and not (isinstance(threads, Integral) and threads >= 1):
         raise ValueError(f"threads is {threads!r}; expected a whole number from 1, or None.")
-    if budget is not None and not (isinstance(budget, Real) and budget > 0):
-        raise ValueError(f"budget is {budget!r}; expected a number of look-ups above 0, or None.")
-    limits = Budget(np.inf if budget is None else float(budget), time_limit)
+    limits = budget_of(budget, time_limit)
     band, path = band_of(method, problem.n_template), choose_order(problem, method, order, rng)
     return Job(problem, band, path, threads or _cores(), limits, budget is time_limit is None)
+
+
+def budget_of(budget: float | None, time_limit: float | None) -> Budget:
+    if budget is not None and not (isinstance(budget, Real) and budget > 0):
+        raise ValueError(f"budget is {budget!r}; expected a number of look-ups above 0, or None.")
+    return Budget(np.inf if budget is None else float(budget), time_limit)
 
 
 def _cores() -> int:

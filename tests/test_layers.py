@@ -24,6 +24,7 @@ MAY_IMPORT = {
     "kernels": {"model"},
     "solvers": {"model", "kernels", "reference"},
     "dispatch": {"model", "solvers"},
+    "joint": {"model", "kernels", "solvers", "dispatch"},
     "matching": {"model", "kernels", "extras"},
     "io": {"model", "extras"},
     **dict.fromkeys([*FRONT, "__main__"], BASE | FRONT | {"io"}),

@@ -11,10 +11,10 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from fastmatch import __version__
-from fastmatch.cli import demo, match, paper, sweep
+from fastmatch.cli import demo, match, paper, solve, sweep
 from fastmatch.cli.options import with_flags
 
-COMMANDS = (match, demo, sweep, paper)
+COMMANDS = (match, solve, demo, sweep, paper)
 BAD_INPUT = 2
 OWN_FAULT = 70
 INTERRUPTED = 130
@@ -23,6 +23,7 @@ EXAMPLES = """\
 examples:
   fastmatch demo
   fastmatch match plot.csv forest.csv --out pairs.csv --plot match.png
+  fastmatch solve car1.dd
   fastmatch match --help
 """
 

@@ -112,17 +112,19 @@ def _plain(template: Nodes, scene: Nodes, result: Result) -> dict[str, Any]:
     if isinstance(result, fm.Match):
         plain: dict[str, Any] = json.loads(result.to_json())
     else:
-        fields = (field.name for field in dataclasses.fields(result))
-        plain = {"found": _is_found(result)} | {
-            name: _plain_value(getattr(result, name)) for name in fields if name != "beliefs"
-        }
+        plain = {"found": _is_found(result)} | plain_solution(result)
     for placement in (plain, *plain.get("alternatives", ())):
         pairs = _pairs(template, scene, placement["assignment"])
         placement["mapping"] = [pair for pair in pairs if pair[1] is not None]
     return plain | {"columns": {"template": template.columns, "scene": scene.columns}}
 
 
-def _plain_value(value: Any) -> Any:
+def plain_solution(solution: "fm.Solution") -> dict[str, Any]:
+    fields = (field.name for field in dataclasses.fields(solution))
+    return {name: plain_value(getattr(solution, name)) for name in fields if name != "beliefs"}
+
+
+def plain_value(value: Any) -> Any:
     """Strict JSON has no infinity."""
     return (
         None if isinstance(value, float) and not math.isfinite(value) else np.array(value).tolist()

@@ -1,5 +1,8 @@
 """pygmtools' two-graph solvers: an affinity matrix in, a matching matrix out."""
 
+import sys
+from collections.abc import Callable
+from functools import partial
 from itertools import combinations
 from typing import Any
 
@@ -7,15 +10,22 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 import fastmatch as fm
-from fastmatch.dropin.ascent import climbed_matchings
-from fastmatch.model.inputs import Ints
+from fastmatch.model.inputs import Floats, Ints
 
 __all__ = ["ipfp", "rrwm", "sm", "solve"]
 
 TUNING = {"max_iter", "sk_iter", "alpha", "beta"}
-SEARCHED_UP_TO = 300
-"""The side of the largest K that is worth copying into a `Problem` for an exact search."""
-BUDGET = 2_000_000
+BACKENDS = ("numpy", "pytorch", "paddle", "jittor", "tensorflow", "mindspore")
+CONSTRUCTORS = {
+    "paddle": "to_tensor",
+    "jittor": "array",
+    "tensorflow": "convert_to_tensor",
+    "mindspore": "Tensor",
+}
+SPARSE = 1 / 8
+"""A K with a smaller share of entries that are not 0 is solved as lists."""
+LEAST_WORK, WORK_AN_ENTRY, MOST_WORK = 2e6, 15, 1e8
+"""A problem's budget."""
 
 
 def solve(
@@ -28,15 +38,15 @@ def solve(
     *tuning: float,
     backend: str | None = None,
     **named_tuning: float,
-) -> NDArray[Any]:
+) -> Any:
     """Maximise ``vec(X).T @ K @ vec(X)`` over matchings X that cover the smaller graph.
 
-    `rrwm`, `ipfp` and `sm` are this function. A small problem goes to `fastmatch.solve` for its
-    optimum. Otherwise the answer is the best of many local maxima, and is not proven best.
+    `rrwm`, `ipfp` and `sm` are this function. It calls `fastmatch.solve` with a budget that grows
+    with K, so the answer to a hard problem is not proven best.
 
     Parameters
     ----------
-    K : (n1max * n2max, n1max * n2max) array_like, with or without a leading batch axis
+    K : (n1max * n2max, n1max * n2max) array or tensor, with or without a leading batch axis
         ``K[a * n1max + i, b * n1max + j]`` rewards matching i to a and j to b. Any sign; it need
         not be symmetric.
     n1, n2 : int or (batch,) array_like, optional
@@ -45,12 +55,13 @@ def solve(
         The sizes to which K is padded; by default the largest of `n1` and of `n2`.
     x0, max_iter, sk_iter, alpha, beta
         Accepted and ignored: they tune pygmtools' iterations.
-    backend : {None, "numpy"}
+    backend : str, optional
+        One of pygmtools'. It is not needed, since K tells.
 
     Returns
     -------
-    (n1max, n2max) or (batch, n1max, n2max) ndarray
-        Zeros and ones, in the floating-point type of K.
+    (n1max, n2max) or (batch, n1max, n2max) array or tensor
+        Zeros and ones, of K's library, device and floating-point type, with no gradient.
 
     Examples
     --------
@@ -59,9 +70,9 @@ def solve(
     """
     if unknown := sorted(set(named_tuning) - TUNING):
         raise TypeError(f"solve() got an unexpected keyword argument {unknown[0]!r}")
-    if backend not in (None, "numpy"):
-        raise ValueError(f"backend is {backend!r}; only 'numpy' is supported.")
-    given = np.asarray(K)
+    if backend not in (None, *BACKENDS):
+        raise ValueError(f"backend is {backend!r}; expected one of {', '.join(BACKENDS)}.")
+    given, as_callers = _as_numpy(K)
     if given.ndim not in (2, 3) or given.dtype.kind not in "biuf":
         raise ValueError(f"K is {given.dtype} of shape {given.shape}; expected 2-D or 3-D numbers.")
     batch = given if given.ndim == 3 else given[None]
@@ -73,10 +84,14 @@ def solve(
     matchings = np.zeros((len(batch), n1max, n2max), dtype)
     for padded, matching, i, a in zip(batch, matchings, rows, columns, strict=True):
         if i and a:
-            affinity = padded.reshape(n2max, n1max, n2max, n1max)[:a, :i, :a, :i].reshape(a * i, -1)
-            second, first = np.divmod(_best_matching(affinity, i, a), i)
-            matching[first, second] = 1
-    return matchings if given.ndim == 3 else matchings[0]
+            affinity = padded.reshape(n2max, n1max, n2max, n1max)[:a, :i, :a, :i]
+            if not np.isfinite(affinity).all():
+                raise ValueError("K has NaN or infinite entries; expected finite numbers.")
+            if i <= a:
+                matching[np.arange(i), _best_partners(affinity)] = 1
+            else:
+                matching[_best_partners(affinity.transpose(1, 0, 3, 2)), np.arange(a)] = 1
+    return as_callers(matchings if given.ndim == 3 else matchings[0])
 
 
 rrwm = ipfp = sm = solve
@@ -86,7 +101,7 @@ def _sizes(name: str, sizes: Any, padded: Any, n_problems: int) -> tuple[list[in
     """One graph's size in each problem, and the size it is padded to."""
     if sizes is None and padded is None:
         raise ValueError(f"at least one of {name} and {name}max is required.")
-    each = np.ravel(padded if sizes is None else sizes)
+    each = np.ravel(_as_numpy(padded if sizes is None else sizes)[0])
     largest = int(each.max(initial=0) if padded is None else padded)
     if len(each) not in (1, n_problems) or not np.isin(each, range(largest + 1)).all():
         raise ValueError(
@@ -96,25 +111,46 @@ def _sizes(name: str, sizes: Any, padded: Any, n_problems: int) -> tuple[list[in
     return np.resize(each, n_problems).astype(int).tolist(), largest
 
 
-def _best_matching(affinity: NDArray[Any], n1: int, n2: int) -> Ints:
-    """The rows of the affinity matrix that the best matching found is made of."""
-    affinity = affinity.astype(np.promote_types(affinity.dtype, np.float32), copy=False)
-    if not np.isfinite(affinity @ np.ones(len(affinity), affinity.dtype)).all():
-        raise ValueError("K has NaN or infinite entries; expected finite numbers.")
-    pairs = np.arange(n1 * n2).reshape(n2, n1)
-    pairs = np.ascontiguousarray(pairs.T if n1 <= n2 else pairs)
-    found = []
-    if len(affinity) <= SEARCHED_UP_TO:
-        solution = fm.solve(_as_problem(affinity, pairs), budget=BUDGET)
-        found.append(pairs[np.arange(len(pairs)), solution.assignment])
-        if solution.optimal:
-            return found[0]
-    found += climbed_matchings(affinity, pairs)
-    return max(found, key=lambda rows: affinity[np.ix_(rows, rows)].sum(dtype=np.float64))
+def _as_numpy(values: Any) -> tuple[NDArray[Any], Callable[[NDArray[Any]], Any]]:
+    """The caller's array, and a way back to its type and device."""
+    libraries = [kind.__module__.partition(".")[0] for kind in type(values).__mro__]
+    if "torch" in libraries:
+        tensor = values.detach().cpu()
+        tensor = tensor.float() if tensor.element_size() < 4 else tensor  # NumPy has no bfloat16
+        like = values if values.is_floating_point() else values.new_empty(0).double()
+        return tensor.numpy(), like.new_tensor
+    for library in CONSTRUCTORS.keys() & libraries:
+        return values.numpy(), getattr(sys.modules[library], CONSTRUCTORS[library])
+    if hasattr(values, "__array_namespace__"):
+        back = partial(values.__array_namespace__().asarray, device=values.device)
+        return np.asarray(values), back
+    return np.asarray(values), np.asarray
 
 
-def _as_problem(affinity: NDArray[Any], pairs: Ints) -> "fm.Problem":
-    costs = -affinity[np.ix_(pairs.ravel(), pairs.ravel())].astype(np.float64)
-    tables = (costs + costs.T).reshape(2 * pairs.shape)
-    pairwise = {(i, j): tables[i, :, j] for i, j in combinations(range(len(pairs)), 2)}
-    return fm.Problem.from_costs(costs.diagonal().reshape(pairs.shape), pairwise)
+def _best_partners(affinity: NDArray[Any]) -> Ints:
+    """``affinity[a, i, b, j]`` rewards i at a with j at b, for i and j of the smaller graph."""
+    n_nonzero = np.count_nonzero(affinity != 0)
+    problem = (_as_lists if n_nonzero < SPARSE * affinity.size else _as_tables)(affinity)
+    budget = min(MOST_WORK, LEAST_WORK + WORK_AN_ENTRY * n_nonzero)
+    return fm.solve(problem, budget=budget).assignment
+
+
+def _as_lists(affinity: NDArray[Any]) -> "fm.Problem":
+    n_scene, n_template = affinity.shape[:2]
+    matrix = affinity.reshape(n_scene * n_template, -1)
+    rows, columns = np.divmod(np.flatnonzero(matrix != 0), len(matrix))
+    pairs = np.column_stack(np.divmod(np.arange(len(matrix)), n_template)[::-1])
+    unary, pairwise = _costs(matrix.diagonal()), _costs(matrix[rows, columns])
+    edges = np.column_stack([rows, columns])
+    return fm.Problem.from_sparse((n_template, n_scene), pairs, unary, edges, pairwise)
+
+
+def _as_tables(affinity: NDArray[Any]) -> "fm.Problem":
+    blocks = np.ascontiguousarray(affinity.transpose(1, 3, 0, 2))
+    links = combinations(range(len(blocks)), 2)
+    pairwise = {(i, j): _costs(blocks[i, j]) - blocks[j, i].T for i, j in links}
+    return fm.Problem.from_costs(_costs(np.einsum("iiaa->ia", blocks)), pairwise)
+
+
+def _costs(rewards: NDArray[Any]) -> Floats:
+    return -rewards.astype(np.float64)

@@ -81,6 +81,10 @@ class Candidates:
         return math.fsum(terms.tolist())
 
     @cached_property
+    def largest(self) -> float:
+        return largest_size(self.unary, self.weights)
+
+    @cached_property
     def _keys(self) -> Ints:
         return self._key(self.nodes, self.partners)
 
@@ -113,10 +117,14 @@ class Candidates:
         shared = np.diff(self.labels[chosen[by_label]]) == 0
         if chosen.min() < 0 or (np.diff(places[by_label])[shared] <= band).any():
             return np.inf
-        ends, weights = self.edges()
-        paid = np.isin(ends, chosen).all(axis=1)
-        joined = abs(np.diff(places[self.nodes[ends[paid]]]).ravel()) <= band
-        return float(self.unary[chosen].sum() + weights[paid][joined].sum())
+        counts = np.diff(self.offsets)[chosen]
+        own = np.repeat(self.offsets[chosen + 1] - counts.cumsum(), counts) + np.arange(
+            counts.sum()
+        )
+        far = self.nodes[self.others[own]]
+        steps = places[far] - np.repeat(places, counts)
+        paid = own[(self.others[own] == chosen[far]) & (steps > 0) & (steps <= band)]
+        return float(self.unary[chosen].sum() + self.weights[paid].sum())
 
     def table(self, values: Floats, elsewhere: float) -> Floats:
         """(T, S), from a value for each candidate."""
@@ -125,10 +133,16 @@ class Candidates:
         table[self.nodes[real], self.partners[real]] = values[real]
         return table
 
+    @cached_property
     def edges(self) -> tuple[Ints, Floats]:
         """Each edge once: (e, 2) candidates, and (e,) costs."""
         once = self.sources < self.others
         return np.column_stack([self.sources[once], self.others[once]]), self.weights[once]
+
+
+def largest_size(*costs: Floats) -> float:
+    """Of the finite costs, or 1 if all are 0."""
+    return max(float(abs(some[some < np.inf]).max(initial=0)) for some in costs) or 1.0
 
 
 def require_room(n_template: int, n_candidates: int, n_edges: int, what: str) -> None:

@@ -9,12 +9,12 @@ from fastmatch.model.inputs import Floats, Ints
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Solution:
-    """An assignment of every template node, and what is known about it.
+    """An assignment of the template's nodes, and what is known about it.
 
     Attributes
     ----------
     assignment : (T,) int array
-        The scene node of each template node; all -1 when nothing feasible was found.
+        The scene node of each template node, or -1; all -1 when nothing feasible was found.
     energy : float
         Its energy under the method's model; inf when nothing feasible was found.
     optimal : bool
@@ -26,7 +26,7 @@ class Solution:
     order : (T,) int array
         The order along which the band models join nodes.
     work : int
-        The cost look-ups that the pruned search made; 0 if it did not run.
+        The cost look-ups that the searches made; 0 if none ran.
     beliefs : (T, S) array or None
         For ``prl``: the final probability of each scene node, for each template node.
     iterations : int or None

@@ -30,6 +30,8 @@ LONG_HEAD_START = 2**25
 """The pruned search runs alone for this long: longer on attributes, where it mostly succeeds."""
 MAX_FIELD_CELLS = 2**24
 MAX_LISTED_CELLS = 2**22
+SPARSE = 1 / 8
+"""Tables with a smaller share of costs that are not 0 are quicker to search as lists."""
 ENUMERABLE = math.factorial(13)
 """The pruned search has little hope on a quadratic assignment problem with more solutions."""
 
@@ -101,8 +103,9 @@ def _beside_search(schedule: Schedule, best: Incumbent, each: Map) -> list[Metho
         ]
     if isinstance(pairs, TablePairs) and pairs.tables.size <= MAX_LISTED_CELLS:
         wait = 4 * pairs.tables.size
+        is_sparse = np.count_nonzero(pairs.tables != 0) < SPARSE * pairs.tables.size
         return [
-            Method(local_search(best), 1),
+            Method(local_search(best, problem.listed() if is_sparse else None), 1),
             proof(1),
             Method(branch_and_bound(best), 2, clock=wait),
         ]

@@ -2,6 +2,7 @@
 
 from itertools import permutations
 
+import array_api_strict as library
 import astroalign
 import numpy as np
 import pygmtools
@@ -86,6 +87,30 @@ def test_any_small_affinity_is_maximised(n1, n2):
     affinity = np.random.default_rng(n1).normal(size=(n1 * n2, n1 * n2))
     best = max(every_matching(n1, n2), key=lambda matching: score(matching, affinity))
     assert_array_equal(our_pygmtools.rrwm(affinity, n1, n2), best)
+
+
+@pytest.mark.parametrize(("n1", "n2"), [(4, 6), (6, 4)])
+def test_a_sparse_affinity_is_maximised(n1, n2):
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        affinity = rng.normal(size=(24, 24)) * (rng.random((24, 24)) < 0.08)
+        best = max(score(matching, affinity) for matching in every_matching(n1, n2))
+        found = our_pygmtools.rrwm(affinity, n1, n2)
+        assert (found.sum(), score(found, affinity)) == (4, pytest.approx(best))
+
+
+def test_an_array_of_the_standard_api_comes_back_as_one():
+    found = our_pygmtools.rrwm(library.eye(4) * library.asarray([1.0, 5, 4, 1]), 2, 2)
+    assert library.all(found == library.asarray([[0.0, 1], [1, 0]]))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "bfloat16"])
+def test_a_torch_tensor_comes_back_as_one(dtype):
+    torch = pytest.importorskip("torch")
+    batch, sizes = torch.rand(2, 9, 9, dtype=getattr(torch, dtype)), torch.tensor([3, 3])
+    found = our_pygmtools.rrwm(batch.requires_grad_(), sizes, sizes, backend="pytorch")
+    assert (found.dtype, found.device) == (batch.dtype, batch.device)
+    assert pygmtools.hungarian(found.float(), backend="pytorch").equal(found.float())
 
 
 def test_padding_in_a_batch_is_never_matched():

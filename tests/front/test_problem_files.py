@@ -1,12 +1,19 @@
-"""`read_problem`."""
+"""`read_problem` and `fastmatch solve`."""
 
 import bz2
 import gzip
+import json
 import lzma
+import re
+import sys
+from pathlib import Path
 
+import numpy as np
 import pytest
 
 import fastmatch as fm
+from fastmatch.cli import solve
+from fastmatch.cli.main import main
 
 DD = "c a remark\np 3 2 3 2\na 2 2 1 -1\na 0 0 0 -2\na 1 1 1 -1.5\ne 0 2 -3\ne 1 0 1e0\ni0 0 1 1\n"
 QAPLIB = "3\n\n0 1 2\n1 0 3\n2 3 0\n\n0 5 1\n5 0\n2 1 2 0\n"
@@ -77,3 +84,47 @@ def test_a_fault_is_named(read, content, cause):
 def test_a_header_beyond_memory_is_refused(read, content):
     with pytest.raises(MemoryError, match="line 1"):
         read(content)
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch, capsys):
+    def command(content, *options):
+        Path("input").write_text(content)
+        return main(["solve", "input", *options]), *capsys.readouterr()
+
+    monkeypatch.chdir(tmp_path)
+    return command
+
+
+def test_the_command_prints_and_writes_the_solution(command):
+    status, printed, _ = command(DD, "--out", "pairs.csv")
+    assert status == 0
+    assert "Energy -6, proven optimal.\nAssignment: 0 - 1\n" in printed
+    assert Path("pairs.csv").read_text().split() == ["template,scene", "0,0", "1,", "2,1"]
+    plain = json.loads(command(DD, "--json", "--method", "jt3")[1])
+    assert (plain["assignment"], plain["lower_bound"], plain["method"]) == ([0, -1, 1], -6, "jt3")
+
+
+def test_the_command_solves_many_graphs_jointly(command):
+    content = f"gm 0 1\n{DD}gm 1 4\np 2 1 1 0\na 0 1 0 -1\n"
+    assert "Graph 1 in graph 4: - 0" in command(content)[1]
+    plain = json.loads(command(content, "--json", "--out", "pairs.csv")[1])
+    assert (plain["energy"], [pair["graphs"] for pair in plain["pairs"]]) == (-7, [[0, 1], [1, 4]])
+    assert Path("pairs.csv").read_text().split()[-1] == "1,4,1,0"
+    assert command(content, "--method", "jt4")[0] == 2
+
+
+def test_progress_is_shown_on_a_terminal_only(command, monkeypatch):
+    content = " ".join(map(str, [15, *np.random.default_rng(0).integers(9, size=450)]))
+    monkeypatch.setattr(solve, "REFRESH", 1e-6)
+    assert "energy" not in command(content, "--budget", "1e6")[2]
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    _, printed, shown = command(content, "--budget", "1e6")
+    assert re.search(r"\r\d\.\d s: energy \d+, lower bound \d+", shown)
+    assert "not proven optimal (lower bound" in printed
+
+
+@pytest.mark.parametrize("options", [(), ("--out", "input"), ("--out", "no/pairs.csv")])
+def test_the_command_refuses_bad_input_in_one_line(command, options):
+    status, _, error = command(DD if options else DD[:40], *options)
+    assert (status, error.count("\n")) == (2, 1)

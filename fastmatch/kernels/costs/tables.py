@@ -89,7 +89,11 @@ class Tables(NamedTuple):
         return value - float(self.floors[slot])
 
     def survey(self, edge: tuple[int, bool], a: int, limit: float, row: Row) -> int:
-        count = list_all(self.tables.shape[1], 0.0, row)
-        for b in range(count):
-            row.costs[b] = cost_of(self, edge, a, b)
+        (slot, transposed), count = edge, list_all(self.tables.shape[1], 0.0, row)
+        if slot >= 0:
+            table, floor = self.tables[slot], self.floors[slot]
+            for b in range(count if transposed else 0):
+                row.costs[b] = table[b, np.uint64(a)] - floor
+            for b in range(0 if transposed else count):
+                row.costs[b] = table[np.uint64(a), b] - floor
         return count

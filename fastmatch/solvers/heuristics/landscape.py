@@ -6,7 +6,7 @@ import numpy as np
 
 from fastmatch.kernels.costs.choices import Indices
 from fastmatch.kernels.heuristics.couplings import Couplings, Listed, Products, Surveyed
-from fastmatch.model.candidates import Candidates
+from fastmatch.model.candidates import Candidates, largest_size
 from fastmatch.model.inputs import Floats, Ints
 from fastmatch.model.pairs.flows import FlowPairs
 from fastmatch.model.problem import Problem
@@ -52,13 +52,9 @@ def _finite(costs: Floats, penalty: float) -> Floats:
     return np.minimum(costs, penalty) if costs.max(initial=0) == np.inf else costs
 
 
-def _largest(*costs: Floats) -> float:
-    return max(float(abs(some).max(initial=0, where=some < np.inf)) for some in costs) or 1.0
-
-
 def _from_lists(listed: Candidates) -> Landscape:
     """What is forbidden costs more than a node could gain by it."""
-    arcs, largest = listed.arcs, _largest(listed.unary, listed.weights)
+    arcs, largest = listed.arcs, listed.largest
     penalty = 4 * largest * (2 + np.diff(arcs.starts).max())
     neighbours = np.zeros(listed.n_template, np.int64)
     np.bitwise_or.at(neighbours, arcs.near, 1 << (arcs.far & 63))
@@ -77,7 +73,7 @@ def _from_lists(listed: Candidates) -> Landscape:
 
 def _all_pairs(problem: Problem, energy: float) -> Landscape:
     pairs, n_template, n_scene = problem.pairs, problem.n_template, problem.n_scene
-    largest = max(_largest(problem.unary, cost_sizes(problem)), energy / n_template)
+    largest = max(largest_size(problem.unary, cost_sizes(problem)), energy / n_template)
     penalty, link_starts, links = 4 * largest * (1 + n_template), ALL_LINKED, ALL_LINKED
     # An induced graph has costs on the pairs that it does not link, too.
     if pairs.links is not None and not getattr(pairs, "extra_cost", 0):
