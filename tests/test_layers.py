@@ -12,6 +12,7 @@ import numba
 import pytest
 
 import fastmatch
+from fastmatch.kernels import cache
 
 PACKAGE = Path(fastmatch.__file__).parent
 BASE = {"model", "extras", "generators"}
@@ -55,6 +56,16 @@ def test_imports_run_downwards(layer):
 def test_every_layer_has_a_rule():
     found = {path.stem for path in PACKAGE.iterdir()} - {"__init__", "__pycache__", "py"}
     assert found == set(MAY_IMPORT)
+
+
+def test_the_cache_sees_every_import_of_every_kernel():
+    """An import that it missed would leave stale code; one that it misread, no cache at all."""
+    for file in PACKAGE.glob("kernels/**/*.py"):
+        assert cache.source_stamp(file.parent)
+        seen = tuple(
+            f"fastmatch.{name.decode()}" for name in cache.IMPORT.findall(file.read_bytes())
+        )
+        assert all(name.startswith(seen) for name in imports(file) if name.startswith("fastmatch"))
 
 
 def run_kernel(folder, **environment):
