@@ -149,8 +149,10 @@ def read(
 def _load(request: Request, suffix: str) -> Any:
     if suffix in UNREAD.split():
         raise request.error(f"a {suffix} file cannot be read; save its table as CSV or Parquet.")
-    with request.path.open("rb") as file:
-        start = file.read(2**15)
+    start = b""
+    if not request.path.is_fifo():  # a pipe can be read only once
+        with request.path.open("rb") as file:
+            start = file.read(2**15)
     if suffix == ".xyz" and ATOM_COUNT.match(start):
         reader: Reader = formats.read_molecule
     else:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from fastmatch.io.bulk import trimmed
 from fastmatch.io.formats import cell_text
 from fastmatch.io.request import Request
 from fastmatch.model.columns import is_id
@@ -25,13 +26,19 @@ def with_ids(request: Request, table: Table) -> Table:
         array = table.index if column == "1" and table.index is not None else table.array(column)
         ids = _distinct_in_arrow(array) or _distinct_numbers(array)
         if ids is None:
-            ids = list(map(cell_text, as_array(array).tolist()))
+            ids = _texts(array)
             if (problem := _problem(ids)) and asked:
                 raise request.error(f"the id column {column} has {problem}.")
             if problem:
                 continue
         return replace(table, index=ids, notes=(f"ids in {column}", *table.notes))
     return replace(table, index=None)
+
+
+def _texts(array: Any) -> list[str]:
+    if isinstance(array, np.ndarray | list) and set(map(type, array)) == {str}:
+        return list(map(str.strip, array))
+    return list(map(cell_text, as_array(array).tolist()))
 
 
 def _problem(ids: Sequence[str]) -> str:
@@ -49,17 +56,25 @@ def _distinct_in_arrow(array: Any) -> Sequence[str] | None:
         return None
     import pyarrow.compute as pc
 
-    ids = pc.ascii_trim_whitespace(array)
+    ids = trimmed(array)
     shortest, longest = pc.min_max(pc.binary_length(ids)).as_py().values()
     if not shortest or longest > LONGEST:
         return None
     n_words = -(-longest // 8)
     padded = pc.ascii_rpad(ids, 8 * n_words).combine_chunks().buffers()[2]
     words = np.frombuffer(padded, np.uint64, len(ids) * n_words).reshape(-1, n_words)
-    hashes = np.sort(
-        words @ (np.random.default_rng(0).integers(2**63, size=n_words, dtype="u8") | 1)
-    )
-    return _LazyIds(ids) if np.diff(hashes).all() else None
+    factors = np.random.default_rng(0).integers(2**63, size=n_words, dtype="u8") | 1
+    return _LazyIds(ids) if _all_differ(np.einsum("ij,j", words, factors)) else None
+
+
+def _all_differ(hashes: Any) -> bool:
+    """Rows claim slots by their hashes' top bits, so that only those that lose need sorting."""
+    bits, rows = len(hashes).bit_length() + 1, np.arange(len(hashes), dtype=np.uint32)
+    slots, owners = (hashes >> (64 - bits)).view(np.int64), np.empty(2**bits, np.uint32)
+    owners[slots] = rows
+    losers = np.flatnonzero(owners[slots] != rows)
+    lost = hashes[losers]
+    return bool((lost != hashes[owners[slots[losers]]]).all() and np.diff(np.sort(lost)).all())
 
 
 def _distinct_numbers(array: Any) -> Sequence[str] | None:

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import sys
 
 import astropy.units as u
@@ -197,6 +198,15 @@ def test_ply(as_text):
     vertices = np.rec.fromarrays([*SPACE.T, SPACE[:, 0]], names="x,y,z,nx")
     PlyData([PlyElement.describe(vertices, "vertex")], text=as_text).write("a.ply")
     np.testing.assert_allclose(coordinates("a.ply"), SPACE)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/fd")
+def test_text_may_come_through_a_pipe():
+    source, sink = os.pipe()
+    with open(sink, "w") as file:
+        FRAME.to_csv(file)
+    with open(source):
+        assert np.array_equal(coordinates(f"/dev/fd/{source}"), POINTS)
 
 
 def test_minutiae_have_an_angle():

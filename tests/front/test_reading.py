@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 import fastmatch as fm
 from fastmatch.cli.nodes import read_nodes
-from fastmatch.io import bulk, text
+from fastmatch.io import bulk, ids, text
 
 POINTS = [[1200.5, 33.25], [-17.125, 4410.0], [5.5, 6.75], [912.25, 1000.5], [3.0, 77.5]]
 IDS = ["A", "B", "C", "D", "E"]
@@ -208,6 +208,13 @@ def test_options_and_other_shapes(read, content, options, expected):
 def test_ids_stay_as_written(read):
     assert read('id,x,y\n007,1,2\n"a, b",3,4\n=A1,5,6\n').ids == ["007", "a, b", "=A1"]
     assert read("id;x;y\n1,5;1,5;2\n2.5;3;4\n").ids == ["1,5", "2.5"]
+
+
+def test_many_ids_are_refused_for_any_one_repeat():
+    hashes = np.random.default_rng(0).integers(2**64, size=100, dtype=np.uint64)
+    hashes[:50] >>= 10  # these all claim one slot
+    assert ids._all_differ(hashes)
+    assert not any(ids._all_differ(np.insert(hashes, 7, each)) for each in hashes)
 
 
 def test_a_repeating_column_is_no_id(read):
