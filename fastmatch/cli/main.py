@@ -62,9 +62,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return PIPE_CLOSED
     except (ValueError, OSError, ImportError, MemoryError) as error:
-        message = _one_line(error)
-        is_matching = arguments.run in (match.run, demo.run)
-        print(f"fastmatch: {with_flags(message) if is_matching else message}", file=sys.stderr)
+        print(f"fastmatch: {with_flags(_one_line(error), arguments)}", file=sys.stderr)
         return BAD_INPUT
     except Exception:  # Python's own status, 1, would pass for "not found"
         traceback.print_exc()

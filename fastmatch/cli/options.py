@@ -14,11 +14,11 @@ KEYWORD = re.compile(
 )
 
 
-def with_flags(message: str) -> str:
-    """The library's advice, in the command line's spelling."""
+def with_flags(message: str, arguments: argparse.Namespace | None = None) -> str:
+    """The library's advice, as spelled by the command of these arguments, or else by `match`."""
     from fastmatch.cli.main import build_parser
 
-    options = vars(build_parser().parse_args(["match", "", ""]))
+    options = vars(arguments or build_parser().parse_args(["match", "", ""]))
 
     def respell(found: re.Match[str]) -> str:
         name, value = found[1] or found[3], found[2]

@@ -190,7 +190,7 @@ def test_graphml(result, options):
         ((*MATCH, "--out", "./scene.csv"), "is an input file"),
         ((*MATCH, "--out", "nowhere/pairs.csv"), "cannot write"),
         ((*MATCH, "--plot", "match.csv"), "match.png"),
-        (("demo", "--n-template", "30"), "n_scene is 20"),
+        (("demo", "--n-template", "30"), "--n-scene is 20"),
     ],
 )
 def test_bad_input_gets_one_line_and_status_2(command, planted, arguments, cause):

@@ -72,6 +72,15 @@ def test_deep_nesting_gets_one_line(tmp_path, capsys, text):
     assert capsys.readouterr().err.count("\n") == 1
 
 
+def test_advice_is_spelled_as_options(capsys, monkeypatch):
+    def refuse(*_, **__):
+        raise ValueError("methods.a.time_limit is odd. Try workers=1.")
+
+    monkeypatch.setattr("fastmatch.cli.sweep.run", refuse)
+    assert main(["sweep", "spec.toml", "--out", "out"]) == 2
+    assert capsys.readouterr().err.endswith("methods.a.time_limit is odd. Try --workers 1.\n")
+
+
 def test_a_huge_table_of_options_is_checked_by_a_sample(monkeypatch):
     probes = []
     monkeypatch.setattr(BuiltinTrial, "_probe", lambda _, variant: probes.append(variant))
