@@ -48,4 +48,5 @@ class Incumbent:
     def bound(self, value: float, rounding: float = 0.0) -> None:
         """Nothing is cheaper than both the incumbent and `value`, give or take `rounding`."""
         self.lower_bound = max(self.lower_bound, value - rounding)
-        self.proven |= value + rounding >= self.energy
+        is_sharp = rounding <= 100 * TIE * abs(self.energy)  # unless huge costs lie unused
+        self.proven |= (value + rounding if is_sharp else self.lower_bound) >= self.energy

@@ -13,6 +13,7 @@ from fastmatch.solvers.dual.branching import branch_and_bound
 from fastmatch.solvers.dual.linear import assign_linearly, gilmore_lawler
 from fastmatch.solvers.heuristics.frank_wolfe import frank_wolfe
 from fastmatch.solvers.heuristics.local import local_search
+from fastmatch.solvers.heuristics.memetic import memetic_search
 from fastmatch.solvers.incumbent import Incumbent, Slices
 from fastmatch.solvers.job import Answer, Job, Map, thread_map
 from fastmatch.solvers.search.conclusion import conclude
@@ -30,6 +31,8 @@ LONG_HEAD_START = 2**25
 """The pruned search runs alone for this long: longer on attributes, where it mostly succeeds."""
 MAX_FIELD_CELLS = 2**24
 MAX_LISTED_CELLS = 2**22
+MAX_TABU_ALONE = 128
+"""A tabu step prices every swap. In a larger or oblong problem, the local search's pay too."""
 SPARSE = 1 / 8
 """Tables with a smaller share of costs that are not 0 are quicker to search as lists."""
 ENUMERABLE = math.factorial(13)
@@ -59,8 +62,8 @@ def solve(job: Job) -> Answer:
             with budget.at_most(min(head_start, budget.limit * 7 / 8)):
                 schedule.start(budget.limit if problem.pairs.kind in HEAD_STARTS else allowance)
                 schedule.run()
-            if schedule.search.proven:
-                return conclude(schedule.search)
+            if schedule.search.proven and (found := conclude(schedule.search)).optimal:
+                return found
             with thread_map(job.threads) as each:
                 _share_out(best, _beside_search(schedule, best, each), default)
         else:
@@ -88,16 +91,18 @@ def _on_lists(best: Incumbent) -> list[Method]:
 
 
 def _beside_search(schedule: Schedule, best: Incumbent, each: Map) -> list[Method]:
-    """The local search comes first, as in every list of methods."""
+    """A primal heuristic comes first, as in every list of methods."""
     problem = best.job.problem
     pairs, search = problem.pairs, _pruned_search(schedule, best, each)
     next(search)
     proof = partial(Method, search, has_hope=lambda: schedule.has_hope)
     if isinstance(pairs, FlowPairs):
         is_small = math.perm(problem.n_scene, min(problem.n_template, 14)) <= ENUMERABLE
+        suits_tabu = problem.n_template == problem.n_scene <= MAX_TABU_ALONE
         return [
-            Method(local_search(best), 1),
-            Method(frank_wolfe(best, pairs), 1, clock=-1),
+            *([] if suits_tabu else [Method(local_search(best), 1)]),
+            Method(memetic_search(best, pairs), 1),
+            Method(frank_wolfe(best, pairs), 8, clock=-1),
             Method(gilmore_lawler(best, pairs), 1, clock=-2),
             proof(1 if is_small else 1 / 32),
         ]

@@ -11,6 +11,11 @@ from scipy.optimize import quadratic_assignment
 from scipy.sparse import csr_array
 
 import fastmatch as fm
+from fastmatch.model.limits import Budget
+from fastmatch.solvers.heuristics.local import local_search
+from fastmatch.solvers.heuristics.memetic import memetic_search
+from fastmatch.solvers.incumbent import Incumbent
+from fastmatch.solvers.job import Job
 
 
 def energy_by_definition(arguments, assignment):
@@ -156,3 +161,42 @@ def test_the_default_stops_once_the_answer_stands_still():
     found = fm.solve(fm.Problem.from_qap(a, b))
     assert not found.optimal
     assert found.work < 2e8
+
+
+@pytest.mark.parametrize("heuristic", ["local", "memetic"])
+@pytest.mark.parametrize("n_scene", [6, 9])
+def test_a_heuristic_alone_reaches_the_optimum_of_a_small_qap(heuristic, n_scene):
+    rng = np.random.default_rng(8)
+    for _ in range(12):
+        problem = qap(rng, 6, n_scene, 0)
+        best = Incumbent(Job(problem, 5, np.arange(6), 1, Budget(1e6)))
+        steps = local_search(best) if heuristic == "local" else memetic_search(best, problem.pairs)
+        while not best.job.budget.exhausted:
+            next(steps)
+        assert best.energy == pytest.approx(fm.solve(problem, backend="numpy").energy)
+
+
+def test_huge_flows_and_distances_that_need_not_meet_prove_nothing_false():
+    rng = np.random.default_rng(9)
+    for _ in range(150):
+        a, b = np.where(rng.random((2, 7, 7)) < 0.1, 1e15, rng.random((2, 7, 7)))
+        problem = fm.Problem.from_qap(a, b)
+        optimum = fm.solve(problem, backend="numpy").energy
+        assert fm.solve(problem, budget=3e4).lower_bound <= optimum * (1 + 1e-9)
+
+
+@pytest.mark.parametrize("unassigned", [None, 1000])
+def test_short_lists_in_which_every_node_needs_a_partner(unassigned):
+    """Hardly any swap is feasible, and the planted matching is many long cycles away."""
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        partners = np.array([rng.choice(np.delete(range(200), i), 4, False) for i in range(200)])
+        names = rng.permutation(200)
+        partners = names[np.column_stack([range(200), partners])]
+        pairs = np.column_stack([np.arange(200).repeat(5), partners.ravel()])
+        edges = np.vstack(
+            [rng.integers(1000, size=(4000, 2)), 5 * rng.integers(200, size=(250, 2))]
+        )
+        lists = pairs, rng.random(1000), edges, -np.ones(len(edges))
+        problem = fm.Problem.from_sparse((200, 200), *lists, unassigned)
+        assert fm.solve(problem, budget=5e6).energy <= problem.energy(names)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Generator
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -13,11 +14,13 @@ from fastmatch.model.inputs import Floats
 from fastmatch.model.limits import MEMORY_LIMIT
 from fastmatch.solvers.incumbent import TIE, Incumbent, Slices
 
-HEAT = 0.7
-"""The temperature of the prices, in gaps per node."""
+HEAT = 2.0
+"""The temperature of the prices, in gaps per node, times a node's mean number of links."""
 PROGRESS = 0.12
 ROOT_PROGRESS = 0.02
 """Ascent has stalled when a call closes less than this part of the gap."""
+CALLS_A_HEAT = 4
+"""Or after this many calls: a gap that shrinks by a steady share never closes."""
 ROOT_COOLINGS = 3
 """The root then goes on at half the temperature, this many times."""
 CALL_WORK = 2**11
@@ -36,14 +39,14 @@ class Branch(NamedTuple):
 
 
 def graph_of(listed: Candidates) -> Graph:
-    arcs, runs, count = listed.arcs, listed.runs, listed.n_template
+    arcs, runs, n = listed.arcs, listed.runs, listed.n_template
     sizes = np.diff(listed.starts)[arcs.near]
     slots, sources = sizes.cumsum() - sizes, listed.sources[runs]
     spans = np.zeros((sizes.sum(), 2), np.uint32)
     spans[slots[arcs.of_run] + sources - listed.starts[listed.nodes[sources]]] = np.column_stack(
         [runs, np.append(runs, len(listed.others))[1:]]
     )
-    back = (arcs.near * count + arcs.far).searchsorted(arcs.far * count + arcs.near)
+    back = (arcs.near * n + arcs.far).searchsorted(arcs.far * n + arcs.near)
     lists = arcs.starts, arcs.far, arcs.floors, slots, slots[back]
     return Graph(listed.starts, listed.labels, *lists, spans, listed.others, listed.weights)
 
@@ -86,29 +89,37 @@ class _Tree:
         return self._cutoff
 
     def explore(self) -> Slices:
+        """The root is taken again once the incumbent has halved its gap, which sets its heat."""
         listed, waiting, is_root = self.listed, self.waiting, True
-        floor = listed.floor - TIE * abs(listed.floor)
-        waiting.append(Branch(floor, listed.unary < np.inf, None, self.scratch.demand.copy()))
+        floor, halfway = listed.floor - TIE * abs(listed.floor), -np.inf
+        root = Branch(floor, listed.unary < np.inf, None, self.scratch.demand.copy())
+        waiting.append(root)
         while waiting:
+            if self.cutoff < halfway:
+                waiting[:], is_root = [root], True
             bound, left, messages, prices = waiting.pop()
             messages = np.zeros(len(self.graph.spans)) if messages is None else messages
-            dual = Dual(np.where(left, listed.unary, np.inf), messages, prices, np.empty(len(left)))
+            unary = np.where(left, listed.unary, np.inf)
+            dual, cutoff = Dual(unary, messages, prices.copy(), np.empty(len(left))), self.cutoff
             bound = yield from self.tighten(dual, bound, is_root)
+            if is_root and bound < self.cutoff:
+                root, halfway = root._replace(bound=bound), (bound + cutoff) / 2
             if bound < self.cutoff:
-                self.branch(dual, bound, is_root)
+                self.branch(dual, bound)
             is_root = False
         self.best.bound(np.inf)
 
     def tighten(self, dual: Dual, bound: float, is_root: bool) -> Generator[None, None, float]:
         """Ascend until the bound stalls or reaches the cutoff."""
-        scratch, heat = self.scratch, HEAT
+        scratch, heat = self.scratch, HEAT / max(2, len(self.graph.ends) / self.listed.n_template)
         scratch.holders[:], scratch.momentum[:] = -1, 0.0
         progress, coolings = (ROOT_PROGRESS, ROOT_COOLINGS) if is_root else (PROGRESS, 0)
+        calls = count(1)
         while coolings >= 0 and bound < (cutoff := self.cutoff):
             scratch.work[0], before = CALL_WORK, bound
             bound = ascend(self.graph, dual, bound, cutoff, heat, scratch)
             self.budget.work += scratch.work.item()
-            if bound - before <= progress * (cutoff - bound):
+            if bound - before <= progress * (cutoff - bound) or next(calls) % CALLS_A_HEAT == 0:
                 heat, coolings = heat / 2, coolings - 1
             # Bounds only rise down the stack, so its first is the least.
             lowest = min(self.waiting[0].bound if self.waiting else bound, cutoff)
@@ -116,7 +127,7 @@ class _Tree:
             yield
         return bound
 
-    def branch(self, dual: Dual, bound: float, is_root: bool) -> None:
+    def branch(self, dual: Dual, bound: float) -> None:
         """One node takes its most believed candidate, or else loses it.
 
         Of the nodes in doubt, it is the one with the most links for each candidate in question.
@@ -126,8 +137,6 @@ class _Tree:
         favourites = np.flatnonzero(beliefs == 0)
         favourites = favourites[favourites.searchsorted(firsts)]
         self.best.offer(listed.partners[favourites])
-        if is_root and HINT:
-            self.best.hint = listed.partners[favourites]
         left = beliefs < np.inf
         is_open = np.add.reduceat(left, firsts) > 1
         if not (is_open.any() and bound < self.cutoff):
@@ -141,9 +150,6 @@ class _Tree:
         only[favourites[i]], without[favourites[i]] = True, False
         keeps = len(self.waiting) * dual.messages.nbytes < KEPT_BYTES
         self.waiting += [
-            Branch(bound, without, dual.messages.copy() if keeps else None, dual.prices.copy()),
+            Branch(bound, without, dual.messages.copy() if keeps else None, dual.prices),
             Branch(bound, only, dual.messages, dual.prices),
         ]
-
-
-HINT = False

@@ -27,6 +27,7 @@ class Landscape(NamedTuple):
     links: Ints
     tolerance: float
     listed: Candidates | None  # None: every pair is a candidate, and its label is its scene node
+    costly: Ints  # the candidates for no partner that block moves; see `cool_with_gaps`
 
     def candidates_of(self, assignment: Ints) -> Ints:
         """-1 for a pair that is no candidate."""
@@ -68,7 +69,17 @@ def _from_lists(listed: Candidates) -> Landscape:
         arcs.far,
         ROUNDING * largest,
         listed,
+        _costly(listed),
     )
+
+
+def _costly(listed: Candidates) -> Ints:
+    """Those dearer than any one other cost; but none if most pairs of nodes could swap."""
+    real, last = listed.partners >= 0, listed.starts[1:] - 1
+    n_partners = int(listed.labels[-1]) + 1 - listed.n_template
+    if 2 * real.sum() > listed.n_template * n_partners:
+        return last[:0]
+    return last[listed.unassigned > largest_size(listed.unary[real], listed.weights)]
 
 
 def _all_pairs(problem: Problem, energy: float) -> Landscape:
@@ -95,4 +106,5 @@ def _all_pairs(problem: Problem, energy: float) -> Landscape:
         links,
         ROUNDING * largest,
         None,
+        np.empty(0, np.int64),
     )

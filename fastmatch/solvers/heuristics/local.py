@@ -6,11 +6,13 @@ from fastmatch.kernels.heuristics.moves import IDLE, RUIN, STATUS, UNCHANGED, Wa
 from fastmatch.kernels.heuristics.search import anneal, rebuild
 from fastmatch.model.candidates import Candidates
 from fastmatch.model.inputs import Ints
+from fastmatch.solvers.assignment import assign_candidates
+from fastmatch.solvers.dual.linear import WORK_A_CELL
 from fastmatch.solvers.heuristics.landscape import landscape_of
 from fastmatch.solvers.incumbent import Incumbent, Slices
 
-FIRST_ROUND = 128
-"""The work of each stage of the first round, for each candidate."""
+FIRST_ROUND = 64
+"""The work of the first round's annealing, for each candidate."""
 LARGEST_SLICE = 2**22
 CALL_WORK = 2**10
 """Look-ups' worth of time that Python takes around a call."""
@@ -18,6 +20,8 @@ REBUILD_RATE = 0.1
 """The share of the rebuilt assignments that are worse and yet kept."""
 COOLING = np.geomspace(0.6, 0.02, 16).tolist()
 """The share of the visits to a node that move it uphill, in the course of one annealing."""
+COOLING_WITH_GAPS = np.geomspace(0.24, 0.008, 128).tolist()
+"""The same, and twice the share of the nodes that are to lack a partner."""
 BY_NODE = ("held", "wanted", "best", "before", "changed", "waiting")
 
 
@@ -48,13 +52,41 @@ class _LocalSearch:
         yield from self.restart()
         length = max(FIRST_ROUND * len(land.unary), 2 * (self.budget.work - before))
         while True:
-            yield from self.run(REBUILD_RATE, length)
+            yield from self.run(REBUILD_RATE, length // 2)
             yield from self.restart()
             yield from self.run(0.0, length // 8)
-            for rate in COOLING:
-                yield from self.run(rate, length // len(COOLING), annealing=True)
-            yield from self.descend(self.walk.best.copy())
+            if land.listed is not None and len(land.costly):
+                yield from self.cool_with_gaps(land.listed, length)
+            else:
+                yield from self.cool(length)
             length *= 2
+
+    def cool(self, length: int) -> Slices:
+        for rate in COOLING:
+            yield from self.run(rate, length // len(COOLING), annealing=True)
+        yield from self.descend(self.walk.best.copy())
+
+    def cool_with_gaps(self, listed: Candidates, length: int) -> Slices:
+        """Where every node needs a partner and lists are short, few moves or swaps are feasible.
+
+        So nodes may go without for a while, at a price that is steered to keep few of them so. The
+        gaps wander along alternating paths, and a linear assignment closes the last ones.
+        """
+        walk, land, status, count = self.walk, self.land, self.status, len(self.walk.held)
+        true_costs, price = land.unary[land.costly], np.median(walk.field[walk.held])
+        status["lowest"] = -np.inf  # these energies are not the problem's, so none is recorded
+        for rate in COOLING_WITH_GAPS:
+            walk.field[land.costly] = np.minimum(true_costs, price)
+            anneal(land.couplings, walk, rate, self.quota(length // len(COOLING_WITH_GAPS)))
+            self.budget.work += int(status["work"]) + 4 * CALL_WORK + count
+            n_gaps = np.isin(walk.held, land.costly, kind="table").sum()
+            price += status["anneal_heat"] * np.log((2 * n_gaps + 1) / (rate * count + 1))
+            yield
+        walk.field[land.costly] = listed.unary[land.costly]
+        chosen = assign_candidates(listed, np.where(listed.unary < np.inf, walk.field, np.inf))
+        self.budget.work += WORK_A_CELL * len(walk.field)
+        self.best.hint = None if chosen is None else land.assignment_of(chosen)
+        yield from self.restart()
 
     def restart(self) -> Slices:
         """From the incumbent, in a fresh field, which sheds the rounding that has built up."""
