@@ -14,6 +14,9 @@ _HOMES = {
     "PointScene": "matching.points",
     "Problem": "model.problem",
     "SegmentScene": "matching.segments",
+    "SkyScene": "matching.points",
+    "SkyTransform": "model.sky",
+    "SmoothTransform": "model.transform",
     "Solution": "model.solution",
     "Table": "model.tables",
     "Transform": "model.transform",
@@ -39,13 +42,16 @@ if TYPE_CHECKING:
     from fastmatch.matching.graphs import GraphScene as GraphScene
     from fastmatch.matching.graphs import match_graphs as match_graphs
     from fastmatch.matching.points import PointScene as PointScene
+    from fastmatch.matching.points import SkyScene as SkyScene
     from fastmatch.matching.points import match_points as match_points
     from fastmatch.matching.segments import SegmentScene as SegmentScene
     from fastmatch.matching.segments import match_segments as match_segments
     from fastmatch.model.match import Match as Match
     from fastmatch.model.problem import Problem as Problem
+    from fastmatch.model.sky import SkyTransform as SkyTransform
     from fastmatch.model.solution import Solution as Solution
     from fastmatch.model.tables import Table as Table
+    from fastmatch.model.transform import SmoothTransform as SmoothTransform
     from fastmatch.model.transform import Transform as Transform
 else:
     __all__ = list(_HOMES)

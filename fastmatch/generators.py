@@ -11,8 +11,17 @@ from numpy.typing import ArrayLike
 from fastmatch.extras import require
 from fastmatch.model.inputs import Floats, Ints
 from fastmatch.model.limits import require_memory
+from fastmatch.model.sky import SkyTransform, ra_dec, unit_vectors
+from fastmatch.model.transform import MODELS
 
-__all__ = ["Instance", "check_parameters", "planted_graph", "planted_points", "planted_segments"]
+__all__ = [
+    "Instance",
+    "check_parameters",
+    "planted_frame",
+    "planted_graph",
+    "planted_points",
+    "planted_segments",
+]
 
 Seed: TypeAlias = int | np.random.SeedSequence | np.random.Generator | None
 Rule: TypeAlias = tuple[tuple[type, ...], Callable[[Any], bool], str]
@@ -21,9 +30,11 @@ COUNT: Rule = (int, Integral), lambda count: count >= 1, "a whole number from 1 
 SIZE: Rule = (float, int, Real), lambda size: 0 < size < math.inf, "a finite number above 0"
 RULES: dict[str, Rule] = {
     **dict.fromkeys(["n_template", "n_scene", "dims"], COUNT),
-    **dict.fromkeys(["side", "scale", "degree"], SIZE),
+    **dict.fromkeys(["side", "scale", "degree", "width"], SIZE),
     "noise": (SIZE[0], lambda noise: 0 <= noise < math.inf, "a standard deviation from 0 up"),
     "missing": (SIZE[0], lambda missing: 0 <= missing <= 1, "a fraction from 0 to 1"),
+    "pointing": ((tuple, list, type(None)), lambda at: at is None or len(at) == 2, "(ra, dec)"),
+    "model": ((str,), MODELS.__contains__, f"one of {', '.join(map(repr, MODELS))}"),
 }
 BYTES_PER_EDGE = 400
 """About what networkx takes for a weighted edge, or for a node."""
@@ -51,7 +62,7 @@ class Instance(NamedTuple):
             raise ValueError(f"assignment has shape {labels.shape}; expected {self.truth.shape}.")
         present = self.truth >= 0
         right = (labels == self.truth)[present] if present.any() else labels < 0
-        return int(np.count_nonzero(right)) / len(right)
+        return int(np.count_nonzero(right)) / len(right) if len(right) else 1.0
 
 
 def planted_points(
@@ -63,6 +74,7 @@ def planted_points(
     dims: int = 2,
     side: float = 1000.0,
     scale: float = 1.0,
+    model: str = "rigid",
     rng: Seed = None,
 ) -> Instance:
     """Uniform points, and a noisy copy of some of them, shuffled, turned and shifted.
@@ -81,6 +93,8 @@ def planted_points(
         The scene fills a square, or cube, of this side.
     scale : float
         The size of the template relative to its copy in the scene.
+    model : {"rigid", "affine", "projective", "smooth"}
+        The copy is also stretched up to twice, tilted as well, or warped by a tenth of its size.
     rng : int or numpy.random.Generator, optional
         The same seed gives the same instance.
 
@@ -96,12 +110,13 @@ def planted_points(
     ((10, 2), (30, 2), 2)
     """
     check_parameters(n_template=n_template, n_scene=n_scene, missing=missing)
-    check_parameters(noise=noise, dims=dims, side=side, scale=scale)
+    check_parameters(noise=noise, dims=dims, side=side, scale=scale, model=model)
     require_memory(8 * dims * (n_scene + dims + 4 * n_template), "This instance", "Ask for less.")
     rng, n_missing = np.random.default_rng(rng), round(missing * n_template)
     pool = side * rng.random((n_scene + n_missing, dims))
     rows, truth = _draw_rows(n_template, n_scene, n_missing, rng)
-    return Instance(_disguised(pool[rows], noise, side, scale, rng), pool[:n_scene], truth)
+    template = _distorted(_disguised(pool[rows], noise, side, scale, rng), model, rng)
+    return Instance(template, pool[:n_scene], truth)
 
 
 def planted_segments(
@@ -112,6 +127,7 @@ def planted_segments(
     missing: float = 0.0,
     side: float = 1000.0,
     scale: float = 1.0,
+    model: str = "rigid",
     rng: Seed = None,
 ) -> Instance:
     """Segments of normally distributed position, length and angle, and a noisy copy of some.
@@ -122,7 +138,7 @@ def planted_segments(
 
     Parameters
     ----------
-    n_template, n_scene, missing, side, scale, rng
+    n_template, n_scene, missing, side, scale, model, rng
         As in `planted_points`.
     noise : float
         The standard deviation of the Gaussian jitter on each coordinate of each end.
@@ -138,7 +154,7 @@ def planted_segments(
     (20, 2, 2)
     """
     check_parameters(n_template=n_template, n_scene=n_scene, missing=missing)
-    check_parameters(noise=noise, side=side, scale=scale)
+    check_parameters(noise=noise, side=side, scale=scale, model=model)
     require_memory(128 * (n_scene + n_template), "This instance", "Ask for less.")
     rng, n_missing = np.random.default_rng(rng), round(missing * n_template)
     draws = rng.standard_normal((n_scene + n_missing, 4))
@@ -147,7 +163,53 @@ def planted_segments(
     pool = np.column_stack([centres - halves, centres + halves]).view(float).reshape(-1, 2, 2)
     rows, truth = _draw_rows(n_template, n_scene, n_missing, rng)
     copy = np.where(rng.random((n_template, 1, 1)) < 0.5, pool[rows], pool[rows, ::-1])
-    return Instance(_disguised(copy, noise, side, scale, rng), pool[:n_scene], truth)
+    template = _distorted(_disguised(copy, noise, side, scale, rng), model, rng)
+    return Instance(template, pool[:n_scene], truth)
+
+
+def planted_frame(
+    n_template: int,
+    n_scene: int,
+    noise: float = 0.0,
+    *,
+    width: float = 20.0,
+    pointing: tuple[float, float] | None = None,
+    rng: Seed = None,
+) -> Instance:
+    """Stars all over the sphere, and some that a camera of 1,000 by 1,000 pixels sees.
+
+    Parameters
+    ----------
+    n_template, n_scene, rng
+        As in `planted_points`. The template has fewer stars if the frame holds fewer.
+    noise : float
+        In pixels.
+    width : float
+        A thousand times the degrees that the middle pixel spans.
+    pointing : (ra, dec), optional
+        Of the frame's middle, in degrees. Anywhere, by default.
+
+    Returns
+    -------
+    Instance
+        With a template of pixels, and a scene whose columns are ra and dec in degrees.
+
+    Examples
+    --------
+    >>> planted_frame(20, 5000, rng=0).template.shape
+    (20, 2)
+    """
+    check_parameters(n_template=n_template, n_scene=n_scene, noise=noise, width=width)
+    check_parameters(pointing=pointing)
+    require_memory(128 * n_scene, "This instance", "Ask for less.")
+    rng = np.random.default_rng(rng)
+    stars = ra_dec(rng.standard_normal((n_scene + 1, 3)))
+    ra, dec = stars[-1] if pointing is None else pointing
+    axes = unit_vectors(np.array([[ra + 90, 0], [ra, dec + 90], [ra, dec]])).T
+    axes[:, :2] = axes[:, :2] @ _rotation(2, rng)
+    pixels = SkyTransform(axes, width / 1000, np.array([500.0, 500.0])).inverse(stars[:-1])
+    truth = rng.permutation(np.flatnonzero((abs(pixels - 500) < 500).all(1)))[:n_template]
+    return Instance(rng.normal(pixels[truth], noise), stars[:-1], truth)
 
 
 def planted_graph(
@@ -239,6 +301,22 @@ def _disguised(
     turned = (jittered[..., None] * _rotation(dims, rng)).sum(axis=-2)
     moved: Floats = scale * (turned + side * rng.standard_normal(dims))
     return moved
+
+
+def _distorted(coordinates: Floats, model: str, rng: np.random.Generator) -> Floats:
+    if model == "rigid":
+        return coordinates
+    dims = coordinates.shape[-1]
+    points = coordinates.reshape(-1, dims) - coordinates.reshape(-1, dims).mean(0)
+    radius = math.sqrt(dims * points.var()) or 1.0
+    if model == "smooth":
+        waves = np.sin(points @ rng.normal(0, 1 / radius, (dims, 6)) + rng.uniform(0, math.tau, 6))
+        points = points + waves @ rng.normal(0, 0.04 * radius, (6, dims))
+    else:
+        tilt = 0.15 / radius * _rotation(dims, rng)[0] * (model == "projective")
+        points = points / (1 + points @ tilt)[:, None] @ _rotation(dims, rng)
+        points[:, 0] *= rng.uniform(1.2, 2)
+    return np.asarray(points.reshape(coordinates.shape))
 
 
 def _rotation(dims: int, rng: np.random.Generator) -> Floats:

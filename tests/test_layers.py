@@ -21,6 +21,7 @@ MAY_IMPORT = {
     "model": {"extras"},
     "extras": set(),
     "generators": BASE,
+    "patterns": BASE,
     "reference": set(),
     "kernels": {"model"},
     "solvers": {"model", "kernels", "reference"},

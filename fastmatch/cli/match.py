@@ -58,6 +58,11 @@ def _add_matching(parser: argparse.ArgumentParser) -> None:
     add("--scale", action="store_true", default=None, help="the scale is unknown")
     add("--scale-range", type=size, nargs=2, metavar=("LOW", "HIGH"), help="scene per template")
     add("--reflection", action="store_true", default=None, help="allow a mirror image")
+    add("--model", metavar="NAME", help="rigid (default), affine, projective or smooth")
+    add("--max-missing", type=size, metavar="SHARE", help="of the template that may lack partners")
+    add("--max-shift", type=size, metavar="LENGTH", help="the template's centre moves at most this")
+    add("--max-angle", type=size, metavar="DEGREES", help="the template turns at most this")
+    add("--candidates", type=Path, metavar="FILE.csv", help="putative pairs: template,scene")
     add("--known", nargs="+", action="extend", metavar="T=S", help="pairs, by id or row from 0")
     add("--all-occurrences", action="store_true", default=None, help="list every occurrence")
     add("--time-limit", type=float, metavar="SECONDS", help="stop searching after this long")
@@ -107,6 +112,6 @@ def _own(arguments: argparse.Namespace, side: str) -> dict[str, Any]:
 
 def _check_inputs_are_safe(arguments: argparse.Namespace) -> None:
     for output in filter(None, (arguments.out, arguments.plot)):
-        for source in (arguments.template, arguments.scene):
+        for source in filter(None, (arguments.template, arguments.scene, arguments.candidates)):
             if output.exists() and os.path.samefile(output, source):
                 raise ValueError(f"{output} is an input file; write the result elsewhere.")

@@ -138,10 +138,17 @@ def write_pairs(
     others = result.alternatives if numbered and isinstance(result, fm.Match) else ()
     with replacing(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
-        writer.writerow(["template", "scene"] + ["occurrence"] * numbered)
+        is_match = isinstance(result, fm.Match)
+        writer.writerow(
+            ["template", "scene"] + ["occurrence"] * numbered + ["confidence"] * is_match
+        )
         for number, placement in enumerate((result, *others), 1):
-            for pair in _pairs(template, scene, placement.assignment.tolist()):
-                writer.writerow([*map(_as_text, pair)] + [number] * numbered)
+            pairs = _pairs(template, scene, placement.assignment.tolist())
+            for row, pair in enumerate(pairs):
+                sure = (
+                    [f"{placement.confidence[row]:.4g}"] if isinstance(placement, fm.Match) else []
+                )
+                writer.writerow([*map(_as_text, pair), *[number] * numbered, *sure])
 
 
 def _as_text(name: object) -> object:

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import Any
 
 import fastmatch as fm
@@ -11,7 +12,8 @@ from fastmatch.cli.nodes import Nodes
 Options = Mapping[str, Any]
 
 EVERY_MATCH = ("noise", "known", "all_occurrences", "time_limit")
-GEOMETRY = ("scale", "scale_range", "reflection")
+LIMITS = ("max_missing", "max_shift", "max_angle")
+GEOMETRY = ("model", "scale", "scale_range", "reflection", "candidates", *LIMITS)
 ATTRIBUTES = ("node_attrs", "edge_attrs")
 MATCH_OPTIONS = {
     "points": (*EVERY_MATCH, *GEOMETRY),
@@ -85,6 +87,8 @@ def _match(template: Nodes, scene: Nodes, options: dict[str, Any]) -> "fm.Match"
         options["scale"] = tuple(options.pop("scale_range"))
     if "known" in options:
         options["known"] = [_known_pair(text, template, scene) for text in options["known"]]
+    if "candidates" in options:
+        options["candidates"] = _candidates(options["candidates"], template, scene)
     if template.features and scene.features:  # they pair up in order, whatever their titles
         renamed = dict(zip(template.features, scene.features.values(), strict=True))
         options |= {"template_features": template.features, "scene_features": renamed}
@@ -92,6 +96,18 @@ def _match(template: Nodes, scene: Nodes, options: dict[str, Any]) -> "fm.Match"
         template.values, scene.values, **options
     )
     return match
+
+
+def _candidates(path: Path, template: Nodes, scene: Nodes) -> list[tuple[int, int]]:
+    """The rows of the pairs in a table of `template` and `scene`, which is read as edges."""
+    pairs = fm.read(path, kind="graphs", directed=True, columns=["template", "scene"]).edges()
+    rows = [
+        {str(side.name(row)): row for row in range(len(side.values))} for side in (template, scene)
+    ]
+    try:
+        return [(rows[0][node], rows[1][other]) for node, other in pairs]
+    except KeyError as error:
+        raise ValueError(f"{path} has the node {error}, which is in neither file's ids.") from None
 
 
 def _known_pair(text: str, template: Nodes, scene: Nodes) -> tuple[Any, Any]:

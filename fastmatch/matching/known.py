@@ -1,4 +1,4 @@
-"""Pairs that the caller already knows."""
+"""Pairs that the caller knows, and pairs that the caller suspects."""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
@@ -21,9 +21,8 @@ def known_partners(
     partners = np.full(n_template, -1, dtype=np.intp)
     if known is None:
         return partners
-    pairs = _as_pairs(known)
-    rows = _rows([pair[0] for pair in pairs], names.template, n_template, "template")
-    columns = _rows([pair[1] for pair in pairs], names.scene, n_scene, "scene")
+    pairs = _as_pairs("known", known)
+    rows, columns = pair_rows("known", pairs, n_template, n_scene, names).T.tolist()
     owners: dict[int, int] = {}
     for (node, partner), row, column in zip(pairs, rows, columns, strict=True):
         if partners[row] not in (-1, column):
@@ -34,21 +33,40 @@ def known_partners(
     return partners
 
 
-def _as_pairs(known: Known) -> list[tuple[Any, Any]]:
-    if isinstance(known, np.ndarray):
-        known = known.tolist()
+def pair_rows(
+    name: str, given: Known, n_template: int, n_scene: int, names: Names
+) -> NDArray[np.intp]:
+    """The argument `name` as (m, 2) rows of the template and the scene."""
+    plain = isinstance(given, np.ndarray) and given.dtype.kind in "iu" and given.shape[1:] == (2,)
+    if plain and names.template is None and names.scene is None:
+        table = np.asarray(given, np.intp)
+        if ((table >= 0) & (table < (n_template, n_scene))).all():
+            return table
+    pairs = _as_pairs(name, given)
+    rows = _rows(name, [pair[0] for pair in pairs], names.template, n_template, "template")
+    columns = _rows(name, [pair[1] for pair in pairs], names.scene, n_scene, "scene")
+    return np.array([rows, columns], np.intp).T
+
+
+def _as_pairs(name: str, given: Known) -> list[tuple[Any, Any]]:
+    if hasattr(given, "__array__") and len(getattr(given, "shape", ())) == 2:
+        given = np.asarray(given, object).tolist()
     try:
-        items = known.items() if isinstance(known, Mapping) else known
+        items = given.items() if isinstance(given, Mapping) else given
         return [(node, partner) for node, partner in items]
     except (TypeError, ValueError):
-        raise ValueError("known must be a dict, or a list of (template, scene) pairs.") from None
+        raise ValueError(f"{name} must be a dict, or a list of (template, scene) pairs.") from None
 
 
-def _rows(keys: list[Any], names: Sequence[Hashable] | None, count: int, side: str) -> list[int]:
-    row_of = None if names is None else {name: row for row, name in enumerate(names)}
+def _rows(
+    name: str, keys: list[Any], names: Sequence[Hashable] | None, count: int, side: str
+) -> list[int]:
+    row_of = None if names is None else {key: row for row, key in enumerate(names)}
     for key in keys:
         if row_of is None and not (isinstance(key, int | np.integer) and 0 <= key < count):
-            raise ValueError(f"known has {side} row {key!r}; expected a row from 0 to {count - 1}.")
+            raise ValueError(
+                f"{name} has {side} row {key!r}; expected a row from 0 to {count - 1}."
+            )
         if row_of is not None and not (isinstance(key, Hashable) and key in row_of):
-            raise ValueError(f"known names the {side} node {key!r}, which is not in the {side}.")
+            raise ValueError(f"{name} names the {side} node {key!r}, which is not in the {side}.")
     return [int(key) if row_of is None else row_of[key] for key in keys]

@@ -4,11 +4,12 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from fastmatch.matching.geometry.call import PreparedScene, match_sides, read_side, scene_side
-from fastmatch.matching.geometry.options import Scale, check_options
+from fastmatch.matching.geometry.call import match_sides
+from fastmatch.matching.geometry.options import FREE, Options, Scale, check_options
+from fastmatch.matching.geometry.scenes import PreparedScene, read_side, scene_side
 from fastmatch.matching.known import Known
-from fastmatch.model.inputs import as_segments
-from fastmatch.model.limits import Deadline
+from fastmatch.model.inputs import as_segments, check_same_units
+from fastmatch.model.limits import Budget
 from fastmatch.model.match import Match
 
 
@@ -38,9 +39,14 @@ def match_segments(
     template: ArrayLike,
     scene: ArrayLike | SegmentScene,
     *,
+    model: str = "rigid",
     noise: float | None = None,
     scale: Scale = False,
     reflection: bool = False,
+    max_missing: float | None = None,
+    max_shift: float | None = None,
+    max_angle: float | None = None,
+    candidates: Known | None = None,
     template_features: Any = None,
     scene_features: Any = None,
     known: Known | None = None,
@@ -61,7 +67,9 @@ def match_segments(
     noise : float, optional
         Standard deviation of an end's distance from its partner's line, in scene units.
         Estimated by default. ``Match.rmsd`` measures that distance too.
-    scale, reflection, template_features, scene_features, known, all_occurrences, time_limit
+    model, scale, reflection, max_missing, max_shift, max_angle, candidates
+        As for `match_points`, but there is no "smooth" model.
+    template_features, scene_features, known, all_occurrences, time_limit
         As for `match_points`, whose search and cost this call shares.
 
     Returns
@@ -76,11 +84,12 @@ def match_segments(
     >>> match_segments(template, scene).assignment.tolist()
     [3, 14, 15, 26, 35]
     """
-    deadline = Deadline(time_limit)
-    return match_sides(
-        read_side("template", as_segments("template", template), template, template_features),
-        scene_side(scene, scene_features, SegmentScene, as_segments),
-        check_options(noise, scale, reflection, all_occurrences),
-        known,
-        deadline,
+    budget = Budget(time_limit=time_limit)
+    check_same_units(template, scene)
+    own = read_side("template", as_segments("template", template), template, template_features)
+    other = scene_side(scene, scene_features, (SegmentScene,), as_segments)
+    given = Options(
+        model, noise, FREE, reflection, max_missing, max_shift, max_angle, all_occurrences
     )
+    options = check_options(given, scale, other.dims, other.segments, other.sky)
+    return match_sides(own, other, options, known, candidates, budget)

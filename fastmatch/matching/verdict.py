@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmatch.model.match import Match, Names
-from fastmatch.model.transform import Transform
+from fastmatch.model.match import AnyTransform, Match, Names
 
 #: A placement is believed when its evidence passes this: at most 0.1 false alarms.
 CONVINCING = math.log(10)
@@ -18,7 +17,7 @@ RIVAL_MARGIN = math.log(100)
 RIVAL_SHARE = 0.25
 #: A copy in a crowded part of the scene has less evidence, though it fits as well. So one with as
 #: many pairs is a rival too, with this share of the evidence and up to this many times the rmsd.
-COPY_SHARE, COPY_RMSD = 0.55, 1.6
+COPY_SHARE, COPY_RMSD = 0.3, 1.8
 #: Rivals listed when the caller has not asked for every occurrence.
 MAX_ALTERNATIVES = 10
 
@@ -26,21 +25,29 @@ MAX_ALTERNATIVES = 10
 class Placement(NamedTuple):
     """One way to lay the template in the scene.
 
-    `evidence` is the log likelihood ratio against chance, less the log of the number of
-    hypotheses. An `exact` placement is believed whatever its evidence.
+    `evidence` is the log Bayes factor against chance, and `penalty` what the runners-up take from
+    it. An `exact` placement is believed whatever its evidence.
     """
 
-    assignment: NDArray[np.intp]
+    assignment: NDArray[Any]
     evidence: float
     rmsd: float = math.nan
     noise: float = math.nan
-    transform: Transform | None = None
+    transform: AnyTransform | None = None
     exact: bool = False
+    confidence: Any = None
+    n_pairs: int = 0
+    faithful: bool = False  # a copy so whole and so tight that structure does not explain it
+    dependence: float = 1.0  # the design effect: how many pairs say as much as one independent one
+    patchy: bool = False  # the missing nodes lie together, as if a better fit were to be had
+    whole: bool = False  # it has most of the smaller side
+    pose: Any = None  # the matcher's own
+    penalty: float = 0.0
 
     @property
     def convincing(self) -> bool:
         """Whether chance fails to explain it."""
-        return self.exact or self.evidence > CONVINCING
+        return self.exact or self.evidence - self.penalty > CONVINCING
 
 
 class Outcome(NamedTuple):
@@ -64,26 +71,32 @@ def decide(
     """Judge the placements of one search; those with equal assignments count once."""
     ranked = sorted(placements, key=lambda one: (not one.exact, -one.evidence))
     if not ranked or not ranked[0].convincing:
-        return _not_found(ranked[0].evidence if ranked else -math.inf, outcome)
+        return _not_found(ranked[0].evidence - ranked[0].penalty if ranked else -math.inf, outcome)
     if len(ranked) == 1:
         return _as_match(ranked[0], outcome, ambiguous=False)
     best, *others = _distinct(ranked)
-    rivals = [one for one in others if _is_rival(one, best)]
+    rivals = [one for one in others if is_rival(one, best)]
     listed = (
         [one for one in others if one.convincing] if all_occurrences else rivals[:MAX_ALTERNATIVES]
     )
+    most = best.evidence - best.penalty
+    listed = [one._replace(penalty=max(one.penalty, one.evidence - most)) for one in listed]
+    listed.sort(key=lambda one: (not one.exact, one.penalty - one.evidence))
     alternatives = tuple([_as_match(one, outcome, bool(rivals)) for one in listed])
+    if rivals and best.confidence is not None:
+        agreeing = 1 + sum(one.assignment == best.assignment for one in rivals)
+        best = best._replace(confidence=best.confidence * agreeing / (1 + len(rivals)))
     return _as_match(best, outcome, bool(rivals), alternatives)
 
 
-def _is_rival(one: Placement, best: Placement) -> bool:
+def is_rival(one: Placement, best: Placement) -> bool:
+    """Whether `one` fits about as well as the best."""
     if one.evidence >= rival_floor(best.evidence):
         return one.exact == best.exact
     return bool(
-        one.transform is not None
-        and one.evidence >= COPY_SHARE * best.evidence
+        one.evidence >= COPY_SHARE * best.evidence
         and one.rmsd <= COPY_RMSD * best.rmsd
-        and (one.assignment >= 0).sum() >= (best.assignment >= 0).sum()
+        and one.n_pairs >= 0.8 * best.n_pairs
     )
 
 
@@ -104,12 +117,13 @@ def _as_match(
     return Match(
         found=True,
         assignment=placement.assignment,
+        confidence=placement.confidence,
         ambiguous=ambiguous,
         alternatives=alternatives,
         transform=placement.transform,
         rmsd=placement.rmsd,
         noise=placement.noise,
-        false_alarms=_false_alarms(placement.evidence),
+        false_alarms=_false_alarms(placement.evidence - placement.penalty),
         finished=outcome.finished,
         work=outcome.work,
         names=outcome.names,

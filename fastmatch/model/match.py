@@ -5,18 +5,21 @@ from __future__ import annotations
 import json
 import math
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastmatch.extras import require
-from fastmatch.model.transform import Transform
+from fastmatch.model.sky import SkyTransform
+from fastmatch.model.transform import SmoothTransform, Transform
 
 if TYPE_CHECKING:
     import pandas as pd
+
+AnyTransform: TypeAlias = Transform | SmoothTransform | SkyTransform
 
 
 class Names(NamedTuple):
@@ -40,18 +43,22 @@ class Match:
     assignment : (n_template,) ndarray of int
         The scene row of each template node: -1 for a node with no partner, and all -1 when
         not found. No scene row occurs twice.
+    confidence : (n_template,) ndarray of float
+        The probability that each pair is right, if the template is in the scene; 0 where there is
+        no pair. Rival placements share it. NaN where it is not estimated, as for graphs.
     ambiguous : bool
         A different placement fits about as well.
     alternatives : tuple of Match
         Those placements, best first; with ``all_occurrences=True``, every other occurrence.
-    transform : Transform or None
-        From template to scene, fitted on the matched nodes. None for graphs and when not found.
+    transform : Transform, SmoothTransform, SkyTransform or None
+        From template to scene, of the model asked for, fitted on the matched nodes. None for
+        graphs and when not found.
     rmsd : float
         Root mean square residual of the matched nodes, in scene units. NaN when not found.
     noise : float
         Standard deviation of one coordinate or attribute, as given or as estimated.
     false_alarms : float
-        A bound on the chance that an unrelated scene holds a placement this good.
+        A cautious estimate of the chance that an unrelated scene holds a placement this good.
         Values over 1 say how far the best placement is from being convincing.
     reason : str
         One sentence when not found, otherwise empty.
@@ -70,7 +77,7 @@ class Match:
     assignment: NDArray[np.intp]
     ambiguous: bool = False
     alternatives: tuple[Match, ...] = ()
-    transform: Transform | None = None
+    transform: AnyTransform | None = None
     rmsd: float = math.nan
     noise: float = math.nan
     false_alarms: float = math.inf
@@ -78,6 +85,11 @@ class Match:
     finished: bool = True
     work: int = 0
     names: Names = BY_ROW
+    confidence: NDArray[np.float64] = field(default=None)  # type: ignore[arg-type]
+
+    def __post_init__(self) -> None:
+        if self.confidence is None:
+            object.__setattr__(self, "confidence", np.where(self.assignment >= 0, np.nan, 0.0))
 
     @cached_property
     def mapping(self) -> dict[Any, Any]:
@@ -90,10 +102,10 @@ class Match:
         }
 
     def to_frame(self) -> pd.DataFrame:
-        """Return the matched pairs as a DataFrame with the columns ``template`` and ``scene``."""
+        """Return the matched pairs as a DataFrame of ``template``, ``scene`` and ``confidence``."""
         pandas = require("pandas", "sweep")
         frame: pd.DataFrame = pandas.DataFrame(self.mapping.items(), columns=["template", "scene"])
-        return frame
+        return frame.assign(confidence=self.confidence[self.assignment >= 0])
 
     def to_json(self) -> str:
         """Return strict JSON: `mapping` is a list of pairs, and what is not finite is null."""
@@ -105,9 +117,10 @@ class Match:
             "found": self.found,
             "assignment": self.assignment.tolist(),
             "mapping": _plain_name(tuple(self.mapping.items())),
+            "confidence": _plain_name(tuple(self.confidence.tolist())),
             "ambiguous": self.ambiguous,
             "alternatives": [other._plain() for other in self.alternatives],
-            "transform": _plain_transform(self.transform) if self.transform else None,
+            "transform": self.transform.to_dict() if self.transform else None,
             **{key: value if math.isfinite(value) else None for key, value in numbers.items()},
             "reason": self.reason,
             "finished": self.finished,
@@ -135,8 +148,3 @@ def _plain_name(name: object) -> object:
         return float(name) if math.isfinite(name) else None
     name = name.item() if isinstance(name, np.integer | np.bool_) else name
     return name if name is None or isinstance(name, str | int) else str(name)
-
-
-def _plain_transform(transform: Transform) -> dict[str, Any]:
-    keys = ("matrix", "rotation", "translation", "scale", "reflected", "underdetermined")
-    return {key: np.asarray(getattr(transform, key)).tolist() for key in keys}

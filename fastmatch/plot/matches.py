@@ -27,6 +27,7 @@ class Style(NamedTuple):
 CLUTTER = Style("clutter", "#a8a8a8", "o", 3, 0.8)
 PARTNER = Style("scene, matched", "#56a0dc", "o", 9, 4.5, fill="none")
 MATCHED = Style("template, matched", "#e07b00", "o", 4.5, 1.6)
+UNSURE = Style("template, unsure", "#8a4fbf", "D", 4.5, 1.6, dashes=":")
 MISSING = Style("template, missing", "#c0143c", "x", 7, 1.4, dashes="--")
 N_VECTOR = 5000
 """More marks than this are drawn small, and as pixels in SVG and PDF."""
@@ -45,6 +46,9 @@ def overlay(
     positions: Positions | None = None,
 ) -> Axes:
     """Lay the template over the scene, telling matched, missing and clutter nodes apart.
+
+    Pairs with a confidence below 0.9 are marked as unsure. In 2-D, a grid shows any transform that
+    is more than a similarity. The sky is drawn in the camera's pixels.
 
     Parameters
     ----------
@@ -126,6 +130,8 @@ def new_axes(ax: Axes | None, width: float, height: float) -> Axes:
 def _overlay(picture: Picture, ax: Axes, zoom: bool | None) -> Axes:
     window, is_zoomed = _window(picture, zoom)
     _draw_scene(ax, picture, window)
+    if picture.warp is not None:
+        ax.add_collection(LineCollection(list(picture.warp), color="#d8d8d8", lw=0.6, zorder=0))
     if picture.placed:
         _draw_template(ax, picture, picture.placed)
         _draw_links(ax, picture, picture.placed)
@@ -188,7 +194,10 @@ def _draw_scene(ax: Axes, picture: Picture, window: Floats) -> None:
 
 def _draw_template(ax: Axes, picture: Picture, template: Sketch) -> None:
     matched, (lines, _) = picture.assignment >= 0, picture.matched_lines()
-    _draw(ax, template, matched, lines, MATCHED)
+    unsure = matched & (False if picture.unsure is None else picture.unsure)
+    unsure_lines = lines & unsure[template.owners].all(1)
+    _draw(ax, template, matched & ~unsure, lines & ~unsure_lines, MATCHED)
+    _draw(ax, template, unsure, unsure_lines, UNSURE)
     _draw(ax, template, ~matched, ~lines, MISSING)
 
 

@@ -9,11 +9,22 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.linalg import orthogonal_procrustes
 
 from fastmatch.extras import require
-from fastmatch.model.inputs import Floats, Ints, as_floats, as_points, as_segments, check_same_dims
+from fastmatch.model.inputs import (
+    Floats,
+    Ints,
+    as_coordinates,
+    as_floats,
+    as_points,
+    as_segments,
+    as_sky,
+    check_same_dims,
+)
+from fastmatch.model.transform import Transform
 
 Positions: TypeAlias = Mapping[Hashable, ArrayLike]
 Mask: TypeAlias = NDArray[np.bool_]
 
+SURE = 0.9
 N_LAID_OUT = 80
 """The most unmatched nodes of a scene graph that are drawn where the caller gives no positions."""
 
@@ -44,6 +55,8 @@ class Picture(NamedTuple):
     has_axes: bool = False  # whether the plane is the caller's own x and y
     is_directed: bool = False
     caveat: str = ""  # what keeps the result from being the last word
+    unsure: Mask | None = None  # the template's nodes whose pairs may well be wrong
+    warp: Floats | None = None  # (lines, points, 2): a grid over the template, as it is moved
 
     def matched_lines(self) -> tuple[Mask, Mask]:
         """The template's lines that have a partner in the scene, and those partners."""
@@ -57,6 +70,10 @@ class Picture(NamedTuple):
 def picture_of(template: Any, scene: Any, result: Any, positions: Positions | None) -> Picture:
     """`result` is a Match, a Solution or an assignment."""
     assignment = np.asarray(getattr(result, "assignment", result))
+    transform = getattr(result, "transform", None)
+    if not hasattr(template, "edges"):
+        scene, transform = _in_plane(scene, transform)
+        template, scene = _shapes("template", template), _shapes("scene", scene)
     fits = assignment.shape == (len(template),) and assignment.dtype.kind in "iu"
     if not fits or assignment.max(initial=-1) >= len(scene):
         raise ValueError(
@@ -66,28 +83,50 @@ def picture_of(template: Any, scene: Any, result: Any, positions: Positions | No
     if hasattr(template, "edges"):
         picture = _graph_picture(template, scene, assignment, positions)
     else:
-        picture = _shape_picture(template, scene, assignment, getattr(result, "transform", None))
+        picture = _shape_picture(template, scene, assignment, transform)
     caveats = {
         "; ambiguous": getattr(result, "ambiguous", False),
         "; search cut short": not getattr(result, "finished", True),
     }
-    return picture._replace(caveat="".join(text for text, holds in caveats.items() if holds))
+    caveat = "".join(text for text, holds in caveats.items() if holds)
+    unsure = (assignment >= 0) & (np.asarray(getattr(result, "confidence", 1.0)) < SURE)
+    return picture._replace(caveat=caveat, unsure=unsure)
+
+
+def _in_plane(scene: Any, transform: Any) -> tuple[Any, Any]:
+    """The sky is drawn as the camera sees it, where the template needs no moving."""
+    places = getattr(scene, "places", None)
+    places = as_sky("scene", scene) if places is None else places
+    if getattr(transform, "model", "") != "sky":
+        return scene if places is None else places, transform
+    pixels, reach = transform.inverse(scene if places is None else places), 100 / transform.scale
+    hidden = transform.centre + 2 * reach  # behind the camera
+    return np.nan_to_num(pixels - hidden).clip(-3 * reach, 0) + hidden, Transform(np.eye(3))
+
+
+def _warp(template: Floats, transform: Any) -> Floats | None:
+    """A grid, moved, if the transform is more than a similarity."""
+    if getattr(transform, "model", "rigid") in ("rigid", "similarity"):
+        return None
+    steps = np.stack(np.meshgrid(np.linspace(0, 1, 33), np.linspace(0, 1, 9)), -1)
+    corners = template.reshape(-1, 2)
+    grid = corners.min(0) + np.ptp(corners, axis=0) * np.concatenate([steps, steps[..., ::-1]])
+    return np.asarray(transform(grid))
 
 
 def _shape_picture(template: Any, scene: Any, assignment: Ints, transform: Any) -> Picture:
-    template, scene = _shapes("template", template), _shapes("scene", scene)
     check_same_dims(template, scene)
     placed = transform(template) if transform else _aligned(template, scene, assignment)
     if scene.shape[-1] > 2:
         return _projected_picture(template, placed, scene, assignment)
     placed_sketch = None if placed is None else _sketch(placed)
-    return Picture(_sketch(template), placed_sketch, _sketch(scene), assignment, has_axes=True)
+    sketches = _sketch(template), placed_sketch, _sketch(scene)
+    return Picture(*sketches, assignment, has_axes=True, warp=_warp(template, transform))
 
 
 def _shapes(name: str, values: Any) -> Floats:
     """(n, 1, dims) points or (n, 2, dims) segments."""
-    columns = {str(column).lower() for column in getattr(values, "columns", ())}
-    if "x2" in columns or (not columns and np.shape(values)[1:] not in {(), (1,), (2,), (3,)}):
+    if as_coordinates(name, values).shape[1:] not in {(), (1,), (2,), (3,)}:
         return as_segments(name, values)
     points = as_points(name, values)
     if points.shape[1] == 1:

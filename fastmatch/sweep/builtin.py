@@ -123,8 +123,8 @@ class BuiltinTrial:
         return option_defaults(self.generator, method == MATCH)
 
     def option_column(self, option: str) -> str:
-        """The generators have a `noise` and a `scale` of their own."""
-        return f"match_{option}" if option in ("noise", "scale") else option
+        """The generators have a `noise`, a `scale` and a `model` of their own."""
+        return f"match_{option}" if option in ("noise", "scale", "model") else option
 
     def warm_up(self, variant: Variant) -> None:
         with suppress(Exception):  # the rows will report it

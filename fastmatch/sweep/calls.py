@@ -9,7 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import fastmatch as fm
-from fastmatch.generators import Instance, planted_graph, planted_points, planted_segments
+from fastmatch.generators import (
+    Instance,
+    planted_frame,
+    planted_graph,
+    planted_points,
+    planted_segments,
+)
 from fastmatch.sweep.trial import Results, Setting, Variant
 
 MATCH = "match"
@@ -39,6 +45,7 @@ class Generator(NamedTuple):
 GENERATORS = {
     "points": Generator(planted_points, "points", {}),
     "segments": Generator(planted_segments, "segments", {}),
+    "sky": Generator(planted_frame, "points", {}),
     "graph": Generator(planted_graph, "graphs", {"edge_attrs": ["weight"]}),
 }
 
@@ -90,6 +97,8 @@ def _timed_call(drawn: Drawn, variant: Variant) -> tuple[Results, float]:
 
 def _solve(drawn: Drawn, method: Any, options: Setting) -> tuple[Results, float]:
     generator, (template, scene, _) = GENERATORS[drawn.generator], drawn.instance
+    if drawn.generator == "sky":
+        raise ValueError(f"the generator sky is for the method {MATCH} alone.")
     build = generator.build
     building = {name: options.pop(name) for name in options.keys() & _keywords(build).keys()}
     if options.get("order") == "sampled":
@@ -110,6 +119,9 @@ def _match(drawn: Drawn, options: Setting) -> tuple[Results, float]:
     generator, (template, scene, truth) = GENERATORS[drawn.generator], drawn.instance
     if options.get("known") is not None:
         options["known"] = _true_pairs(truth, options["known"])
+    if options.get("candidates") is not None:
+        options["candidates"] = _putative_pairs(drawn, options["candidates"])
+    scene = fm.SkyScene(*scene.T) if drawn.generator == "sky" else scene
     start = perf_counter()
     match = generator.match(template, scene, **generator.fixed, **options)
     seconds = perf_counter() - start
@@ -120,6 +132,16 @@ def _match(drawn: Drawn, options: Setting) -> tuple[Results, float]:
         "finished": bool(match.finished),
     }
     return results, seconds
+
+
+def _putative_pairs(drawn: Drawn, wrong: object) -> Any:
+    """A partner for each template node, of which about this share is drawn at random."""
+    if isinstance(wrong, bool) or not (isinstance(wrong, int | float) and 0 <= wrong <= 1):
+        raise ValueError(f"candidates is {wrong!r}; expected the share that is wrong, from 0 to 1.")
+    (_, scene, truth), rng = drawn.instance, np.random.default_rng([drawn.seed, 2])
+    is_wrong = (rng.random(len(truth)) < wrong) | (truth < 0)
+    partners = np.where(is_wrong, rng.integers(len(scene), size=len(truth)), truth)
+    return np.column_stack([np.arange(len(truth)), partners])
 
 
 def _true_pairs(truth: Any, count: object) -> dict[int, int]:

@@ -143,7 +143,7 @@ def test_ids_that_a_spreadsheet_would_run_stay_text(command, planted):
     save(planted.template, planted.scene, {"id": ids})
     command(*MATCH, "--out", "pairs.csv")
     header, *rows = csv.reader(Path("pairs.csv").read_text("utf-8").splitlines())
-    assert header == ["template", "scene"]
+    assert header == ["template", "scene", "confidence"]
     assert [row[0] for row in rows] == ["'=A1", "'+B2", "'-C3", "'@D4", "'-1.2.3", *ids[5:]]
     assert [int(row[1] or -1) for row in rows] == planted.truth.tolist()
 

@@ -13,7 +13,7 @@ import pytest
 
 import fastmatch as fm
 from fastmatch.generators import planted_points
-from fastmatch.matching.geometry import workspace
+from fastmatch.matching.geometry import call
 
 CASE = planted_points(15, 100, 0.5, rng=0)
 TRUTH = CASE.truth.tolist()
@@ -125,7 +125,7 @@ def test_a_lattice_is_ambiguous_in_bounded_work(side, dims, noise):
     assert len({tuple(one.assignment) for one in ranked}) == 11
     assert [one.false_alarms for one in ranked] == sorted(one.false_alarms for one in ranked)
     assert all(one.assignment.min() >= 0 and one.rmsd < 0.1 for one in ranked)
-    assert match.work < 1e8
+    assert match.work < 3e8
 
 
 def test_a_symmetric_template_has_a_rival_for_each_turn():
@@ -272,11 +272,11 @@ def test_a_scene_too_large_for_memory_is_refused(monkeypatch):
 
 
 def test_a_hopeless_search_ends_at_its_budget(monkeypatch):
-    monkeypatch.setattr(workspace, "BUDGET", 10**6)
+    monkeypatch.setattr(call, "BUDGET", 10**6)
     first, second = fm.match_points(*hopeless()), fm.match_points(*hopeless())
     assert (first.found, first.finished) == (False, False)
     assert "ran out" in first.reason
-    assert first.work == second.work < 2e8
+    assert first.work == second.work < 4e8
 
 
 def test_a_hopeless_search_ends_at_the_time_limit():

@@ -164,7 +164,7 @@ def test_json_is_strict():
     absent = fm.match_points(CASE.template[:2], CASE.scene)
     plain = json.loads(absent.to_json(), parse_constant=pytest.fail)
     assert (plain["found"], plain["rmsd"], plain["transform"]) == (False, None, None)
-    assert absent.to_frame().shape == (0, 2)
+    assert absent.to_frame().shape == (0, 3)
 
 
 def test_the_matrix_follows_scikit_image_and_inverts():

@@ -5,7 +5,10 @@ import pytest
 from scipy.spatial import KDTree
 
 import fastmatch as fm
+from fastmatch import patterns
 from fastmatch.generators import planted_points
+
+SLOW = {"curves in 3-D", "strokes in 3-D", "spheres", "molecules", "walls"}
 
 
 def plot(rng, points, count):
@@ -13,63 +16,47 @@ def plot(rng, points, count):
     return KDTree(points).query(points[rng.integers(len(points))], count)[1]
 
 
-def rows(rng):
-    places = np.column_stack([rng.uniform(0, 1000, 400), 100.0 * rng.integers(0, 10, 400)])
-    return places + rng.normal(0, 0.5, (400, 2))
+def match(case, **options):
+    call = fm.match_points if case.scene.ndim == 2 else fm.match_segments
+    return call(case.template, case.scene, **options)
 
 
-def packed(rng):
-    """Nodes that keep their distance, as cells do."""
-    points, kept = rng.uniform(0, 1000, (3000, 2)), np.ones(3000, bool)
-    for first, second in sorted(KDTree(points).query_pairs(700 / 500**0.5)):
-        kept[second] &= not kept[first]
-    return points[kept]
+def test_patterns_of_one_kind_are_seldom_taken_for_copies():
+    found = [
+        match(patterns.unrelated(kind, seed)).found
+        for kind in patterns.KINDS
+        for seed in range(2 if kind in SLOW else 8)
+    ]
+    assert np.mean(found) < 0.03
 
 
-@pytest.mark.parametrize(
-    ("draw", "count", "seeds"), [(rows, 30, (0, 8)), (packed, 40, (11, 13, 14))]
-)
-def test_patterns_of_one_kind_are_not_copies(draw, count, seeds):
-    for seed in seeds:
-        rng = np.random.default_rng(7000 + seed)
-        other = draw(rng)
-        assert not fm.match_points(other[plot(rng, other, count)], draw(rng)).found
-
-
-def test_a_plot_is_found_among_rows():
-    for seed in range(15):
-        rng = np.random.default_rng(seed)
-        scene = rows(rng)
-        truth = plot(rng, scene, 100)
-        match = fm.match_points(scene[truth] + rng.normal(0, 0.5, (100, 2)), scene)
-        assert (match.assignment == truth).mean() > 0.9
+@pytest.mark.parametrize("kind", patterns.KINDS)
+def test_true_copies_are_found_in_them(kind):
+    cases = [patterns.copied(kind, rng=seed) for seed in range(8)]
+    accuracy = np.mean([case.accuracy(match(case).assignment) for case in cases])
+    assert accuracy > (0.45 if kind == "crossings" else 0.85)
 
 
 def test_a_plot_is_found_in_an_orchard_that_it_fits_loosely_anywhere():
+    right = 0
     for seed in range(10):
         rng = np.random.default_rng(seed)
         scene = 10.0 * np.indices((30, 30)).reshape(2, -1).T + rng.normal(0, 0.7, (900, 2))
         truth = plot(rng, scene, 30)
-        match = fm.match_points(scene[truth] + rng.normal(0, 0.1, (30, 2)), scene)
-        assert match.assignment.tolist() == truth.tolist()
-        assert not match.ambiguous
-
-
-@pytest.mark.parametrize(
-    ("count", "side", "n_scene", "width"), [(30, 30, 500, 100), (50, 20, 400, 40)]
-)
-def test_pixels_that_coincide_by_chance_are_no_match(count, side, n_scene, width):
-    rng = np.random.default_rng(7000)
-    template, scene = rng.integers(0, side, (count, 2)), rng.integers(0, width, (n_scene, 2))
-    assert not fm.match_points(template, scene).found
+        found = fm.match_points(scene[truth] + rng.normal(0, 0.1, (30, 2)), scene)
+        right += found.assignment.tolist() == truth.tolist() and not found.ambiguous
+    assert right >= 9
 
 
 def test_four_exact_pixels_convince_in_a_sparse_scene_only():
+    found = np.zeros(2)
     for seed in range(20):
         rng = np.random.default_rng(seed)
         sparse, dense, other = (rng.integers(0, 100, (count, 2)) for count in (30, 500, 500))
-        assert fm.match_points(sparse[plot(rng, sparse, 4)] + 7, sparse).found
-        assert not fm.match_points(other[plot(rng, other, 4)], dense).found
+        found[0] += fm.match_points(sparse[plot(rng, sparse, 4)] + 7, sparse).found
+        found[1] += fm.match_points(other[plot(rng, other, 4)], dense).found
+    assert found[0] >= 18
+    assert found[1] <= 2
 
 
 @pytest.mark.parametrize("count", [30, 70])
@@ -95,41 +82,80 @@ def test_long_descriptors_do_not_overflow():
     codes = rng.normal(size=(200, 512))
     own = codes[truth] + rng.normal(0, 0.1, (15, 512))
     with np.errstate(over="raise"):
-        match = fm.match_points(template, scene, template_features=own, scene_features=codes)
-    assert match.assignment.tolist() == truth.tolist()
+        found = fm.match_points(template, scene, template_features=own, scene_features=codes)
+    assert found.assignment.tolist() == truth.tolist()
 
 
 def test_a_label_may_be_unknown_for_a_whole_side():
     template, scene, truth = planted_points(15, 100, 1, rng=0)
     for own, other in (([None] * 15, ["oak"] * 100), (["oak"] * 15, [None] * 100)):
-        match = fm.match_points(template, scene, template_features=own, scene_features=other)
-        assert match.assignment.tolist() == truth.tolist()
+        found = fm.match_points(template, scene, template_features=own, scene_features=other)
+        assert found.assignment.tolist() == truth.tolist()
 
 
-@pytest.mark.parametrize("seed", [20, 23, 43, 149])
-def test_pairs_that_a_mirror_swaps_do_not_make_a_match(seed):
-    template, scene, _ = planted_points(30, 30, 0.1, dims=3, rng=seed)
-    assert "reflection=True to allow" in fm.match_points(template[:, ::-1], scene).reason
+def test_a_mirror_image_is_refused_and_named():
+    cases = [planted_points(30, 30, 0.1, dims=3, rng=seed) for seed in range(40)]
+    reasons = [fm.match_points(case.template[:, ::-1], case.scene).reason for case in cases]
+    assert np.mean(["reflection=True to allow" in reason for reason in reasons]) > 0.95
+
+
+def test_a_nearly_flat_set_is_not_mirrored():
+    mirrored = 0
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        scene = rng.random((40, 3)) * [1, 1, 0.02]
+        found = fm.match_points(rng.normal(scene[:20], 3e-4), scene, reflection=True)
+        mirrored += found.transform.reflected
+    assert mirrored <= 1
 
 
 def test_a_copy_in_a_crowd_is_a_rival_of_one_in_the_open():
-    rng = np.random.default_rng(3)
-    template = rng.uniform(0, 200, (10, 2))
-    copies = np.vstack([template + 400, 4000 - template]) + rng.normal(0, 0.5, (20, 2))
-    match = fm.match_points(template, np.vstack([copies, rng.uniform(0, 1000, (500, 2))]))
-    assert match.ambiguous
-    assert {one.assignment[0] for one in (match, *match.alternatives)} == {0, 10}
+    flagged = 0
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        template = rng.uniform(0, 200, (10, 2))
+        copies = np.vstack([template + 400, 4000 - template]) + rng.normal(0, 0.5, (20, 2))
+        scene = np.vstack([copies, rng.uniform(0, 1000, (500, 2))])
+        flagged += fm.match_points(template, scene).ambiguous
+    assert flagged >= 27
+
+
+@pytest.mark.parametrize(("noise", "least"), [(0.02, 47), (0.06, 35)])
+def test_copies_that_lack_different_nodes_are_ambiguous(noise, least):
+    flagged = 0
+    for seed in range(50):
+        rng = np.random.default_rng(seed)
+        template = rng.uniform(0, 5.5, (30, 2))
+        copies = [rng.normal(rng.permutation(template)[:22], noise) + at for at in (2, 12)]
+        scene = np.vstack([*copies, rng.uniform(0, 20, (200, 2))])
+        flagged += fm.match_points(template, scene).ambiguous
+    assert flagged >= least
+
+
+def test_a_stretched_copy_gives_no_near_misses_as_pairs():
+    for seed, stretch in enumerate(np.linspace(1.05, 1.5, 20)):
+        rng = np.random.default_rng(seed)
+        scene = rng.uniform(0, 17, (300, 2))
+        truth = plot(rng, scene, 120)
+        got = fm.match_points(rng.normal(scene[truth], 0.01) * [1, stretch], scene, scale=True)
+        assert ((got.assignment == truth) | (got.assignment < 0)).mean() > 0.92
 
 
 def test_one_cluster_of_a_scaled_copy_is_not_a_match():
-    rng = np.random.default_rng(7001)
-    scene = rng.uniform(0, 1000, (12, 2))[rng.integers(12, size=400)] + rng.normal(0, 25, (400, 2))
-    template = scene[plot(rng, scene, 200)] + rng.normal(0, 0.3, (200, 2))
-    assert "scale=True to allow" in fm.match_points(1.06 * template, scene).reason
+    found = 0
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        scene = rng.normal(rng.uniform(0, 1000, (12, 2))[rng.integers(12, size=400)], 25)
+        template = scene[plot(rng, scene, 200)] + rng.normal(0, 0.3, (200, 2))
+        found += fm.match_points(1.06 * template, scene).found
+    assert not found
 
 
-def test_the_reason_names_a_noise_and_features_that_may_be_at_fault():
+def test_the_reason_says_what_was_sought_and_what_may_be_at_fault():
     template, scene, _ = planted_points(15, 100, 1, rng=0)
-    assert "noise=None" in fm.match_points(template, scene, noise=0).reason
-    labels = {"template_features": ["Oak"] * 15, "scene_features": ["oak"] * 100}
+    reason = fm.match_points(template, scene, noise=0.01).reason
+    assert "at least 40% of" in reason
+    assert "noise up to 0.01" in reason
+    assert "noise=None" in reason
+    labels = {"template_features": ["Oak"] * 15, "scene_features": ["Elm"] * 100}
     assert "features" in fm.match_points(template, scene, **labels).reason

@@ -28,7 +28,7 @@ def test_a_rows_instance_gives_the_rows_results(tmp_path):
         assert row.accuracy == case.accuracy(solution.assignment)
 
 
-@pytest.mark.parametrize("generator", calls.GENERATORS)
+@pytest.mark.parametrize("generator", ["points", "segments", "graph"])
 def test_every_method_runs_on_every_generator(tmp_path, generator):
     grid = {"n_template": 8, "n_scene": 14, "noise": 0.001}
     spec = {"generator": generator, "grid": grid, "methods": [*fm.METHODS, "match"]}
@@ -36,6 +36,17 @@ def test_every_method_runs_on_every_generator(tmp_path, generator):
     assert rows["error"].isna().all()
     assert rows.loc[["complete", "match"], "accuracy"].tolist() == [1, 1]
     assert rows.loc["match", "found"]
+
+
+def test_models_candidates_and_the_sky(tmp_path):
+    grid = {"n_template": 60, "n_scene": 80, "noise": 0.5, "model": "affine"}
+    methods = {"match": {"model": ["rigid", "affine"], "candidates": 0.5}}
+    rows = swept({"generator": "points", "grid": grid, "methods": methods}, tmp_path / "a")
+    accuracy = rows.set_index("match_model")["accuracy"]
+    assert accuracy["rigid"] < 0.35 < accuracy["affine"] < 0.7
+    grid, methods = {"n_template": 15, "n_scene": 2000}, {"match": {"scale": 0.02}}
+    rows = swept({"generator": "sky", "grid": grid, "methods": methods}, tmp_path / "b")
+    assert rows["accuracy"].tolist() == [1]
 
 
 def test_processes_give_the_serial_rows(tmp_path):

@@ -1,24 +1,39 @@
-"""Three-vectors as tuples, which live in registers."""
+"""Vectors as tuples, which stay in registers. Those of the plane have a third coordinate of 0."""
 
 import math
+from collections.abc import Callable
+from typing import Any, TypeAlias, cast
 
-from fastmatch.kernels.geometry.layout import Axes, Floats, Vector
+import numpy as np
+from numpy.typing import NDArray
+
 from fastmatch.kernels.jit import inline
+from fastmatch.model.inputs import Floats
+
+Vector: TypeAlias = tuple[float, float, float]
+Axes: TypeAlias = tuple[Vector, Vector, Vector]
+Rows: TypeAlias = NDArray[np.int32]
+int64 = cast(Callable[[Any], int], np.int64)
+"""Widens a row number or a literal, so that a kernel that takes it is compiled only once."""
+ZERO: Vector = (0.0, 0.0, 0.0)
 
 
 @inline
-def row(table: Floats, index: int) -> Vector:
-    return table[index, 0], table[index, 1], table[index, 2]
+def load(table: Floats, row: int) -> Vector:
+    """The first three columns of a row. An unsigned index spares the test for a negative one."""
+    at = np.uint64(row)
+    return table[at, 0], table[at, 1], table[at, 2]
 
 
 @inline
-def load(values: Floats) -> Vector:
-    return values[0], values[1], values[2]
+def store(table: Floats, row: int, a: Vector) -> None:
+    table[row, 0], table[row, 1], table[row, 2] = a
 
 
 @inline
-def store(values: Floats, a: Vector) -> None:
-    values[0], values[1], values[2] = a
+def plus(a: Vector, b: Vector, factor: float) -> Vector:
+    """a + factor * b."""
+    return a[0] + factor * b[0], a[1] + factor * b[1], a[2] + factor * b[2]
 
 
 @inline
@@ -29,12 +44,6 @@ def minus(a: Vector, b: Vector) -> Vector:
 @inline
 def times(a: Vector, factor: float) -> Vector:
     return a[0] * factor, a[1] * factor, a[2] * factor
-
-
-@inline
-def along(a: Vector, b: Vector, factor: float) -> Vector:
-    """a + factor b."""
-    return a[0] + factor * b[0], a[1] + factor * b[1], a[2] + factor * b[2]
 
 
 @inline
@@ -49,19 +58,26 @@ def cross(a: Vector, b: Vector) -> Vector:
 
 @inline
 def squared_distance(a: Vector, b: Vector) -> float:
-    x, y, z = a[0] - b[0], a[1] - b[1], a[2] - b[2]
-    return x * x + y * y + z * z
+    return (a[0] - b[0]) ** 2 + (a[1] - b[1]) ** 2 + (a[2] - b[2]) ** 2
 
 
 @inline
-def frame(first: Vector, second: Vector) -> Axes:
-    """Right-handed axes: x along `first`, y towards `second`, or level if that adds nothing."""
-    size = dot(first, first)
-    x = times(first, 1.0 / math.sqrt(size)) if size > 0.0 else (1.0, 0.0, 0.0)
-    y = along(second, x, -dot(second, x))
-    if dot(y, y) <= 1e-12 * dot(second, second):
-        if x[2] == 0.0:
-            return x, (-x[1], x[0], 0.0), (0.0, 0.0, 1.0)
-        y = (0.0, x[2], -x[1])
-    y = times(y, 1.0 / math.sqrt(dot(y, y)))
-    return x, y, cross(x, y)
+def distance(a: Vector, b: Vector) -> float:
+    return math.sqrt(squared_distance(a, b))
+
+
+@inline
+def direction(a: Vector) -> Vector:
+    """The unit vector along `a`, or zero if that is."""
+    return times(a, 1.0 / math.sqrt(dot(a, a) + 1e-300))
+
+
+@inline
+def combine(start: Vector, axes: Axes, weights: Vector) -> Vector:
+    """`start` plus the weighted sum of the axes."""
+    (x, y, z), (u, v, w), (a, b, c) = start, axes, weights
+    return (
+        x + a * u[0] + b * v[0] + c * w[0],
+        y + a * u[1] + b * v[1] + c * w[1],
+        z + a * u[2] + b * v[2] + c * w[2],
+    )

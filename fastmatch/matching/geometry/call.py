@@ -1,94 +1,69 @@
 """What match_points and match_segments share: from the caller's arguments to a Match."""
 
-import math
-from collections.abc import Callable, Iterator
-from typing import Any
-
 import numpy as np
 
+from fastmatch.matching.driver import CERTAIN, probe, search
+from fastmatch.matching.geometry import reasons
+from fastmatch.matching.geometry.comparison import is_rescaled
+from fastmatch.matching.geometry.job import Job
 from fastmatch.matching.geometry.options import Options
-from fastmatch.matching.geometry.scene import Side, zooms
-from fastmatch.matching.geometry.search import Search
-from fastmatch.matching.geometry.workspace import Job, Workspace
-from fastmatch.matching.known import Known, known_partners
-from fastmatch.matching.verdict import Outcome, Placement, decide
-from fastmatch.model.features import as_columns, check_columns
-from fastmatch.model.inputs import Floats, Ints, check_same_dims, row_names
-from fastmatch.model.limits import Deadline
+from fastmatch.matching.geometry.proposals import Geometric
+from fastmatch.matching.geometry.refinement import Refiner
+from fastmatch.matching.geometry.side import Side
+from fastmatch.matching.known import Known, known_partners, pair_rows
+from fastmatch.matching.verdict import Outcome, Placement, decide, is_rival
+from fastmatch.model.features import check_columns
+from fastmatch.model.inputs import Ints, check_same_dims
+from fastmatch.model.limits import Budget
 from fastmatch.model.match import Match, Names
 
-#: A side with this many nodes may be a survey in its own right, deeper than the other.
-SURVEY = 80
-
-MIRRORED = (
-    "The template is in the scene only as its mirror image; pass reflection=True to allow that."
-)
-RESCALED = "The template is in the scene only at another scale; pass scale=True to allow that."
-
-
-def read_side(name: str, shapes: Floats, given: Any, features: Any) -> Side:
-    """A side from its checked coordinates, and the object that they were taken from."""
-    names = row_names(given)
-    if names is not None and len(set(names)) < len(names):
-        names = None  # a repeated name would drop pairs from the mapping
-    return Side(shapes, names, as_columns(f"{name}_features", features, len(shapes)))
-
-
-class PreparedScene:
-    """A scene that owns its coordinates and is already indexed."""
-
-    def __init__(self, shapes: Floats, given: Any, features: Any) -> None:
-        self._side = read_side("scene", shapes.copy(), given, features)
-        if self._side.count:
-            if self._side.dims not in (2, 3):
-                raise ValueError(f"scene has shape {shapes.shape}; expected 2 or 3 columns.")
-            self._side.index()
-
-    def __len__(self) -> int:
-        return len(self._side.shapes)
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}({len(self)} nodes in {self._side.dims}-D)"
-
-
-def scene_side(
-    scene: Any, features: Any, prepared: type[PreparedScene], read: Callable[[str, Any], Floats]
-) -> Side:
-    """The scene of a call: one of the class `prepared`, or else whatever `read` accepts."""
-    if not isinstance(scene, PreparedScene):
-        return read_side("scene", read("scene", scene), scene, features)
-    if not isinstance(scene, prepared):
-        raise ValueError(f"scene is a {type(scene).__name__}; expected a {prepared.__name__}.")
-    if features is not None:
-        raise ValueError(f"scene is prepared, so give its features to {prepared.__name__}().")
-    return scene._side
+BUDGET, BUDGET_PER_NODE = 3 * 10**9, 12_000
+"""The work allowed where there is no time limit."""
+UNSLICED = 0.65
+"""A placement with less than this share of the nodes may be a slice of a mirror image."""
+USELESS = 1.0
+"""A transform that misses its pairs by this many spacings does not describe them."""
 
 
 def match_sides(
-    template: Side, scene: Side, options: Options, known: Known | None, deadline: Deadline
+    template: Side,
+    scene: Side,
+    options: Options,
+    known: Known | None,
+    candidates: Known | None,
+    budget: Budget,
 ) -> Match:
     """Search for the template, and judge what turns up."""
     _check_sides(template, scene)
     names = Names(template.names, scene.names)
-    partners = None if known is None else known_partners(known, template.count, scene.count, names)
-    if min(template.count, scene.count) < (needed := 2 if scene.segments else 3):
-        side = template if template.count < needed else scene
-        reason = (
-            f"The {'template' if side is template else 'scene'} has too few nodes to decide "
-            f"anything: {side.count}, where at least {needed} are needed."
-        )
+    fixed, putative = _pairs(known, candidates, template.count, scene.count, names)
+    if reason := _shortage(template, scene, putative, options):
         return decide([], Outcome(template.count, names, reason=reason))
-    search, placements = _search(Job(template, scene, options, partners, deadline))
-    if options.noise is not None:
-        placements = [placement._replace(noise=options.noise) for placement in placements]
-    reason = "" if search.convinced else _reason(search)
-    outcome = Outcome(template.count, names, search.space.finished, search.space.work, reason)
+    if not budget.timed:
+        size = template.count + scene.count if putative is None else len(putative)
+        budget.limit = BUDGET + BUDGET_PER_NODE * size
+    refiner = Refiner(Job(template, scene, fixed, putative), options, budget)
+    matcher = Geometric(refiner)
+    pool, finished = search(matcher, budget, options.all_occurrences)
+    best = pool.judged(pool.kept[0]) if pool.kept else None
+    reason = _better_explanation(refiner, best)
+    if best and best.convincing and not reason:
+        rest = (one for one in pool.kept[1:] if options.all_occurrences or is_rival(one, best))
+        placements = [_finish(refiner, one) for one in (best, *map(pool.judged, rest))]
+    else:
+        placements = [best] if best and not reason else []
+        repeated = bool(best and best._replace(penalty=0.0).convincing)
+        reason = reason or reasons.not_found(matcher, finished, repeated)
+    outcome = Outcome(template.count, names, finished, budget.work, reason)
     return decide(placements, outcome, all_occurrences=options.all_occurrences)
 
 
 def _check_sides(template: Side, scene: Side) -> None:
     if template.count and scene.count:
-        check_same_dims(template.shapes, scene.shapes)
+        if not scene.sky:
+            check_same_dims(template.shapes, scene.shapes)
+        elif template.dims != 2:
+            raise ValueError(f"template has shape {template.shapes.shape}; expected (n, 2) pixels.")
         if scene.dims not in (2, 3):
             hint = " Try template.T and scene.T." if scene.count in (2, 3) else ""
             raise ValueError(
@@ -99,82 +74,68 @@ def _check_sides(template: Side, scene: Side) -> None:
         template.columns = check_columns(template.columns, scene.columns)
 
 
-def _search(job: Job) -> tuple[Search, list[Placement]]:
-    """Make one attempt after another, until one gives an answer. Returns the last one's search."""
-    placements: list[Placement] = []
-    work, finished = 0, True
-    for attempt, zoom in _attempts(job):
-        search = Search(space := Workspace(attempt, zoom, work))
-        found = search.run()
-        placements += found if attempt is job else [_swapped_back(one, job) for one in found]
-        work, finished = space.work, finished and space.finished
-        if search.convinced or search.rescaled or search.mirrored or job.deadline.passed:
-            break
-    space.finished = finished and (search.convinced or not job.deadline.passed)
-    return search, placements
+def _pairs(
+    known: Known | None, candidates: Known | None, n_template: int, n_scene: int, names: Names
+) -> tuple[Ints | None, Ints | None]:
+    """Both as (m, 2) rows, each pair once. A known pair is its template node's only candidate."""
+    fixed = None
+    if known is not None:
+        partners = known_partners(known, n_template, n_scene, names)
+        nodes = np.flatnonzero(partners >= 0)
+        fixed = np.column_stack([nodes, partners[nodes]]) if len(nodes) else None
+    if candidates is None:
+        return fixed, None
+    pairs = pair_rows("candidates", candidates, n_template, n_scene, names)
+    if fixed is not None:
+        pairs = np.vstack([fixed, pairs[partners[pairs[:, 0]] < 0]])
+    codes = np.sort(pairs[:, 0] * n_scene + pairs[:, 1])
+    return fixed, np.column_stack(np.divmod(codes[np.diff(codes, prepend=-1) > 0], n_scene or 1))
 
 
-def _attempts(job: Job) -> Iterator[tuple[Job, int]]:
-    """The smaller side is sought in the larger; then the other way, if it may be the denser.
-
-    Few nodes of a deep survey are in a shallow one, but locally all of the shallow one's are in it.
-    """
-    turns = job.template.count > job.scene.count
-    first = _swapped(job) if turns else job
-    small, large = first.template, first.scene
-    for zoom in zooms(small, large, first.options.fixed_scale):
-        yield first, zoom
-    denser = (
-        small.extent().spacing * (first.options.fixed_scale or 0) < 0.7 * large.extent().spacing
-    )
-    if denser and small.count >= max(SURVEY, large.count / 10):
-        second = job if turns else _swapped(job)
-        for zoom in zooms(large, small, second.options.fixed_scale):
-            yield second, zoom
+def _shortage(template: Side, scene: Side, putative: Ints | None, options: Options) -> str:
+    """A reason, if there are too few nodes to fix the model and then to check it."""
+    needed = {"rigid": 3, "projective": 5}.get(options.model, scene.dims + 2)
+    needed = max(needed - scene.segments, 2)
+    counts = {"template": template.count, "scene": scene.count}
+    if putative is not None:
+        counts["list of candidates"] = min(len(set(column)) for column in putative[:99].T.tolist())
+        if counts["list of candidates"] < needed:
+            counts["list of candidates"] = min(len(np.unique(column)) for column in putative.T)
+    for side, count in counts.items():
+        if count < needed:
+            return reasons.too_few(side, count, needed)
+    return ""
 
 
-def _swapped(job: Job) -> Job:
-    template, scene, options, partners, deadline = job
-    low, high = options.scales
-    noise = options.noise / low if options.noise is not None and options.rigid else None
-    options = options._replace(noise=noise, scales=(1 / high, 1 / low if low else math.inf))
-    known = None if partners is None else _inverted(partners, scene.count)
-    return Job(scene, template, options, known, deadline)
-
-
-def _inverted(assignment: Ints, count: int) -> Ints:
-    inverse = np.full(count + 1, -1)
-    inverse[assignment] = np.arange(len(assignment))
-    return inverse[:-1]
-
-
-def _swapped_back(placement: Placement, job: Job) -> Placement:
-    if placement.transform is None:
-        return placement
-    transform = placement.transform.inverse
-    return placement._replace(
-        assignment=_inverted(placement.assignment, job.template.count),
-        rmsd=placement.rmsd * transform.scale,
-        noise=placement.noise * transform.scale,
-        transform=transform,
-    )
-
-
-def _reason(search: Search) -> str:
-    """Why nothing was found; empty when the search was cut short, which the verdict explains."""
-    options, shape = search.options, search.space.shape
-    if search.rescaled or search.mirrored:
-        return MIRRORED if search.mirrored else RESCALED
-    if not search.space.finished:
+def _better_explanation(refiner: Refiner, best: Placement | None) -> str:
+    """A reason, if the data are far better explained by something that the options forbid."""
+    options, convincing = refiner.options, bool(best and best.convincing)
+    if best and convincing:
+        if is_rescaled(refiner, best):
+            return reasons.RESCALED
+        wider = "" if refiner.job.sky else best.pose.wider
+        if wider and refiner.least_squares(best).rmsd > USELESS * best.pose.spacing:
+            return reasons.distorted(wider)
+        if best.n_pairs >= UNSLICED * min(refiner.job.template.count, refiner.job.scene.count):
+            return ""
+    if (
+        options.reflection
+        or (convincing and len(refiner.job.owners))
+        or options.max_angle is not None
+    ):
         return ""
-    if not options.reflection and search.mirror_image():
-        return MIRRORED
-    reason = "The scene was searched, and no placement of the template is better than chance"
-    if shape.n_known:
-        reason += " and agrees with the known pairs"
-    if shape.n_template <= shape.base_size + 2:
-        reason += f", which is hard to beat with so few nodes ({shape.n_template})"
-    untried = ["scale=True"] * options.rigid + ["reflection=True"] * (not options.reflection)
-    untried += ["noise=None"] * (options.noise is not None)
-    untried += ["leaving out the features"] * bool(search.space.scene.columns)
-    return f"{reason}; {' or '.join(untried)} would widen the search." if untried else f"{reason}."
+    image = probe(Geometric(refiner, hands=(-1.0,)), refiner.budget, 1 if convincing else 0.15)
+    least = max(2 * best.evidence if best else 0, CERTAIN)
+    return reasons.MIRRORED if image and image.convincing and image.evidence > least else ""
+
+
+def _finish(refiner: Refiner, one: Placement) -> Placement:
+    """The placement in the caller's rows and units, with the least-squares transform."""
+    rmsd, noise, underdetermined = refiner.least_squares(one)
+    assignment, confidence = refiner.job.outside(one.assignment, one.confidence)
+    family, given = refiner.family, refiner.options.noise
+    noise = noise * family.unit if given is None else given
+    transform = family.export(refiner.fit, underdetermined)
+    return Placement(
+        assignment, one.evidence, rmsd * family.unit, noise, transform, False, confidence, *one[7:]
+    )

@@ -1,0 +1,150 @@
+"""Choosing a minimal sample of the template, and the nodes that will verify it."""
+
+import math
+from typing import NamedTuple
+
+from fastmatch.kernels.geometry.frames import Guess, Sample, dual, frame
+from fastmatch.kernels.geometry.nodes import SLIDE, Nodes, half_of
+from fastmatch.kernels.geometry.tree import within
+from fastmatch.kernels.geometry.vectors import (
+    ZERO,
+    Axes,
+    Rows,
+    combine,
+    direction,
+    dot,
+    int64,
+    load,
+    minus,
+    plus,
+    store,
+)
+from fastmatch.kernels.jit import inline, inner
+from fastmatch.model.inputs import Floats, Ints
+
+GOLDEN = (math.sqrt(5.0) - 1.0) / 2.0
+RESOLVED = 10.0
+"""A sample's sides should be this many times the noise."""
+REUSE = 0.8
+"""Each earlier use of a node counts as much against it as this error in a side's log length."""
+DRAW, LEAF, SAMPLE = 0, 1, 2
+
+
+class Sampler(NamedTuple):
+    """Where a sequence of samples has got to."""
+
+    progress: Ints  # the DRAW, the next LEAF of the scene, and from SAMPLE on the sample's rows
+    anchors: Rows  # the rows that a sample may start from
+    uses: Floats  # how often each row has been in a sample
+    spanning: bool  # whether every other sample is long: few pairs fit one that spans the scene
+    n_tries: int  # of which the best sample is taken
+    n_checks: int
+
+
+class Checks(NamedTuple):
+    """Verification points in a sample's frame, the most precise first."""
+
+    centres: Floats
+    halves: Floats
+    variances: Floats
+
+
+@inline
+def scattered(draw: int, count: int) -> int:
+    """A row for each draw, spread evenly and without a period."""
+    return int(draw * GOLDEN % 1.0 * count)
+
+
+@inner
+def _neighbours(nodes: Nodes, row: int, reach: float, wanted: int, out: Rows) -> int:
+    """List at least `wanted` rows round one, if there are as many, and all within `reach`."""
+    tree, count = nodes.tree, int64(0)
+    far = max(reach**2, 0.3 * wanted ** (2.0 / tree.dims) * float(tree.spacing[row]) ** 2, 1e-12)
+    while count < min(wanted, len(tree.points)):
+        count, far = within(tree, load(tree.points, row), -1.0, far, out)[0], 2.0 * far
+    return count
+
+
+@inner
+def choose_sample(nodes: Nodes, guess: Guess, sampler: Sampler, rows: Rows) -> None:
+    """Prefer nodes that are little used, and that make a regular triangle of a useful size.
+
+    The hypotheses of a sample grow with a power of its size, and their precision only with it.
+    """
+    tree, progress, uses, best = nodes.tree, sampler.progress, sampler.uses, math.inf
+    scale, spanning = (
+        math.sqrt(guess.low * guess.high),
+        sampler.spanning and progress[DRAW] % 2 == 0,
+    )
+    for attempt in range(sampler.n_tries):
+        draw = progress[DRAW] * sampler.n_tries + attempt
+        a = int64(sampler.anchors[scattered(draw, len(sampler.anchors))])
+        for ahead in range(1, 4):
+            other = sampler.anchors[scattered(draw + 17 * ahead, len(sampler.anchors))]
+            a = int64(other) if uses[other] < uses[a] else a
+        half, side = half_of(nodes, a), (0.45 if guess.stretch > 1.0 else 0.8) * tree.spacing[a]
+        side = max(side, RESOLVED * guess.noise / scale, 2.0 * math.sqrt(dot(half, half)))
+        reach = math.inf if spanning else 1.5 * side
+        count, total = _neighbours(nodes, a, reach, 3 * guess.size + 2, rows), REUSE * uses[a]
+        first = second = ZERO
+        b = c = d = a
+        for k in range(1, guess.size):
+            least, offset, chosen = math.inf, ZERO, a
+            for n in range(count):
+                row = int64(rows[n])
+                apart = minus(load(tree.points, row), load(tree.points, a))
+                aside = plus(plus(apart, first, -dot(apart, first)), second, -dot(apart, second))
+                length = 0.5 * math.log(dot(apart, apart) / side**2 + 1e-30)
+                cost = -4.0 * length if spanning else abs(length)
+                cost -= 0.7 * math.log(dot(aside, aside) / (dot(apart, apart) + 1e-300) + 1e-4)
+                cost += REUSE * uses[row] + 0.5 * ((row + 1) * (draw + k) * GOLDEN % 1.0)
+                if cost < least and row != a and row != b and row != c:
+                    least, offset, chosen = cost, aside, row
+            first, second = (direction(offset), ZERO) if k == 1 else (first, direction(offset))
+            b, c, d = chosen if k == 1 else b, chosen if k == 2 else c, chosen if k == 3 else d
+            total += least + (0.0 if spanning else 0.7 * math.log(side))
+        if total < best or not attempt:
+            best, progress[SAMPLE], progress[SAMPLE + 1] = total, a, b
+            progress[SAMPLE + 2], progress[SAMPLE + 3] = c, d
+    for k in range(guess.size):
+        uses[progress[SAMPLE + k]] += 1.0
+
+
+@inner
+def choose_checks(
+    nodes: Nodes, guess: Guess, sample: Sample, blur: float, rows: Rows, checks: Checks, wanted: int
+) -> tuple[int, Axes]:
+    """Fill `checks`; -> how many, and the dual of the sample's frame.
+
+    `blur` is the variance of a look-up. The sample's own noise counts by each point's leverage.
+    """
+    tree, scale = nodes.tree, math.sqrt(guess.low * guess.high)
+    axes, origin = frame(tree, sample, guess.stretch > 1.0, 1.0), load(tree.points, sample[0])
+    inverse, noise, lever = dual(axes), guess.noise**2, 1.0
+    for k in range(guess.size):
+        half = half_of(nodes, sample[k])
+        noise += (0.5 * SLIDE * scale) ** 2 * dot(half, half) / guess.size
+    if guess.stretch == 1.0 and tree.dims == 3:  # a thin triangle leaves the turn about it unsure
+        height = combine(ZERO, inverse, minus(load(tree.points, sample[2]), origin))[1]
+        lever = 1.0 / (height**2 + noise / (scale**2 * dot(axes[0], axes[0])))
+    count = int64(0)
+    for n in range(_neighbours(nodes, sample[0], 0.0, 2 * wanted + guess.size, rows)):
+        row = int64(rows[n])
+        apart = minus(load(tree.points, row), origin)
+        x, y, z = combine(ZERO, inverse, apart)
+        aside = y * y + (z * z if tree.dims == 3 else 0.0)
+        variance = guess.noise**2 + blur + noise * (x * x + (1.0 - x) ** 2 + 2.0 * lever * aside)
+        variance += (guess.bend * scale) ** 2 * dot(apart, apart)
+        if row in sample or not variance < (
+            checks.variances[count - 1] if count == wanted else math.inf
+        ):
+            continue
+        at, count = min(count, wanted - 1), min(count + 1, wanted)
+        while at and checks.variances[at - 1] > variance:
+            store(checks.centres, at, load(checks.centres, at - 1))
+            store(checks.halves, at, load(checks.halves, at - 1))
+            checks.variances[at], at = checks.variances[at - 1], at - 1
+        store(checks.centres, at, (x, y, z))
+        store(checks.halves, at, combine(ZERO, inverse, half_of(nodes, row)))
+        checks.variances[at] = variance
+    return count, inverse

@@ -1,0 +1,132 @@
+"""The reference against brute force, and the kernels against the reference."""
+
+import itertools
+import math
+
+import numpy as np
+import pytest
+from scipy.integrate import quad
+from scipy.optimize import least_squares
+
+import fastmatch as fm
+from fastmatch.generators import planted_points, planted_segments
+from fastmatch.matching.geometry.job import Job
+from fastmatch.matching.geometry.options import Options
+from fastmatch.matching.geometry.refinement import Refiner
+from fastmatch.matching.geometry.side import Side
+from fastmatch.matching.pool import Pool
+from fastmatch.matching.verdict import Placement
+from fastmatch.model.limits import Budget
+from fastmatch.reference import geometry, verdict
+
+
+@pytest.mark.parametrize(("dims", "shell"), [(1, 2), (2, 2 * np.pi), (3, 4 * np.pi)])
+def test_the_residual_has_a_density(dims, shell):
+    total = quad(lambda r: shell * r ** (dims - 1) * geometry.student(r * r, 0.3, dims), 0, np.inf)
+    assert total[0] == pytest.approx(1)
+
+
+@pytest.mark.parametrize("dims", [2, 3])
+def test_the_ratio_of_a_stranger_averages_one(dims):
+    rng = np.random.default_rng(0)
+    ratios = geometry.point_ratios(
+        rng.uniform(0.2, 0.8, (400, dims)), rng.random((900, dims)), 1e-3
+    )
+    assert ratios.sum(1).mean() == pytest.approx(1, rel=0.1)
+
+
+def test_belief_propagation_is_near_the_sum_over_all_matchings():
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        odds = np.c_[rng.exponential(3, (4, 5)) * (rng.random((4, 5)) < 0.4), np.ones(4)]
+        weights = np.zeros((4, 6))
+        for labels in itertools.product(range(6), repeat=4):
+            taken = [label for label in labels if label < 5]
+            weights[range(4), labels] += odds[range(4), labels].prod() * (
+                len(set(taken)) == len(taken)
+            )
+        beliefs, log_sum = geometry.associate(odds[:, :5])
+        assert log_sum == pytest.approx(np.log(weights[0].sum()), abs=0.25)
+        assert np.allclose(beliefs, weights[:, :5] / weights[0].sum(), atol=0.08)
+
+
+@pytest.mark.parametrize("dims", [2, 3])
+def test_the_index_measures_the_reference_s_density(dims):
+    rng = np.random.default_rng(0)
+    points = np.vstack([rng.random((300, dims)), rng.normal(0.5, 1e-3, (5, dims))])
+    index = Side(points, None, {}).index()
+    rooms = (index.tree.spacing * index.unit) ** dims
+    assert np.allclose(rooms, geometry.room(points)[index.order[:-1]], rtol=1e-5)
+
+
+@pytest.mark.parametrize(("dims", "scale"), itertools.product([2, 3], [False, (0.5, 2)]))
+def test_the_evidence_and_the_confidence_are_the_reference_s(dims, scale):
+    log_prior = -math.log([2 * np.pi, 8 * np.pi**2][dims - 2] * (math.log(4) if scale else 1))
+    errors = []
+    for seed in range(10):
+        template, scene, _ = planted_points(25, 80, 5 * dims - 6, missing=0.2, dims=dims, rng=seed)
+        scene = np.vstack([scene, np.eye(dims) * 1500, np.eye(dims) * -500])  # all land inside
+        match = fm.match_points(template, scene, scale=scale)
+        model = "similarity" if scale else "rigid"
+        exact = geometry.refine(template, scene, match.transform.matrix, 5, model, log_prior)
+        nodes = np.flatnonzero(match.assignment >= 0)
+        beliefs = exact.beliefs[nodes, match.assignment[nodes]]
+        assert np.median(abs(match.confidence[nodes] - beliefs)) < 0.005
+        assert (match.confidence[nodes] < beliefs + 0.1).all()  # swaps of close nodes lower it
+        assert exact.beliefs[match.assignment < 0].max(initial=0) < 0.6
+        errors.append(-math.log(match.false_alarms) - exact.evidence)
+    assert np.median(np.abs(errors)) < 0.3
+
+
+@pytest.mark.parametrize(("dims", "model"), [(2, "affine"), (3, "affine"), (2, "projective")])
+def test_wider_transforms_are_the_least_squares_fit_and_near_the_reference_s(dims, model):
+    template, scene, truth = planted_points(60, 80, 1, dims=dims, rng=0)
+    template = template * [1, 1.3, 0.9][:dims]
+    match = fm.match_points(template, scene, model=model)
+    assert match.assignment.tolist() == truth.tolist()
+    matrix, changes = match.transform.matrix, geometry.generators(dims, model)
+
+    def residuals(weights):
+        moved = fm.Transform(matrix + np.tensordot(weights, changes, 1))(template)
+        return (moved - scene[truth]).ravel()
+
+    best = least_squares(residuals, np.zeros(len(changes)), x_scale="jac")
+    assert match.rmsd**2 * 60 == pytest.approx(2 * best.cost, rel=1e-3)
+    exact = fm.Transform(geometry.refine(template, scene, matrix, 1, model, 0).matrix)
+    assert abs(exact(template) - match.transform(template)).max() < 0.5
+
+
+@pytest.mark.parametrize("dims", [2, 3])
+def test_the_odds_of_segments_are_the_reference_s(dims):
+    rng = np.random.default_rng(0)
+    scene = np.pad(planted_segments(5, 60, rng=0).scene, [(0, 0), (0, 0), (0, dims - 2)])
+    scene[..., 2:] += rng.normal(0, 50, (60, 2, dims - 2))
+    template = scene[:20] + rng.normal(0, 0.1, (20, 2, 1)) * np.diff(scene[:20], axis=1)
+    template += rng.normal(0, 1, template.shape)
+    job = Job(Side(template, None, {}), Side(scene, None, {}), None, None)
+    options = Options("rigid", 1.0, (1.0, 1.0), False, None, None, None, False)
+    refiner, own, other = Refiner(job, options, Budget()), job.template, job.scene
+    matrix = np.diag([own.unit / other.unit] * 3 + [1])
+    matrix[:3, 3] = np.subtract(own.centre, other.centre) / other.unit
+    pairs = np.c_[own.rows[:8], other.rows[:8]].astype(np.int32)
+    assert refiner.refine(matrix, pairs, refiner.noise, 0.8, False).n_pairs == 20
+    moved, links = refiner.family.export(refiner.fit, False)(template), refiner.links
+    ratios = geometry.segment_ratios(moved, scene, 1.0)
+    priors = (
+        links.odds[:, 0] / ratios[own.order[links.nodes[:20]], other.order[links.partners[:, 0]]]
+    )
+    count = 20 + 1 - 20 / 1.15  # all are present, and bound the count of nodes underneath
+    assert priors.std() < 1e-3 * priors.mean()
+    assert 20.3 / 0.3 / 1.2 < priors.mean() < 20.3 / 0.3 * 23 / count * 1.2
+
+
+@pytest.mark.parametrize(("count", "tail"), [(0, 1), (3, 1), (20, 1), (20, 4), (60, 6)])
+def test_the_pool_applies_the_reference_s_rule_for_chance(count, tail):
+    scores = (np.random.default_rng(0).exponential(tail, count) - 8).tolist()
+    best = 2.5 * max([*scores, 4])
+    pool = Pool(11)
+    for k, score in enumerate([best, *scores]):
+        pool.add(Placement(np.array([k]), score, n_pairs=1))
+    judged = pool.judged(pool.kept[0])
+    expected = verdict.false_alarms(best, scores)
+    assert math.exp(judged.penalty - judged.evidence) == pytest.approx(expected, rel=1e-3)
