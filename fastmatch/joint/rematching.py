@@ -19,8 +19,8 @@ class Rematcher:
     def __init__(self, graphs: Graphs, rng: np.random.Generator, budget: Budget) -> None:
         self.graphs, self.rng, self.budget = graphs, rng, budget
 
-    def add(self, cliques: Ints, added: Ints) -> Ints:
-        """Match each of these graphs afresh to those that are in, the most linked first."""
+    def add(self, cliques: Ints, added: Ints) -> tuple[Ints, int]:
+        """Match each graph afresh to those that are in, the most linked first; -> the last, too."""
         is_in, waiting = np.ones(self.graphs.count, bool), added.tolist()
         is_in[added] = False
         cliques = np.where(is_in[self.graphs.of_node], cliques, -1 - np.arange(len(cliques)))
@@ -28,7 +28,7 @@ class Rematcher:
             graph = waiting.pop(self.graphs.linked[waiting][:, is_in].sum(axis=1).argmax())
             better = self.rematch(cliques, graph, is_in)
             cliques, is_in[graph] = cliques if better is None else better, True
-        return cliques
+        return cliques, graph
 
     def rematch(self, cliques: Ints, graph: int, others: NDArray[np.bool_]) -> Ints | None:
         """Better cliques that differ in this graph alone, if any are found."""

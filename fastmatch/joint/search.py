@@ -1,6 +1,7 @@
 """`solve_jointly`: add the graphs one by one, then anneal and rematch them while that gains."""
 
 from collections.abc import Iterator, Mapping
+from itertools import cycle
 from numbers import Integral
 
 import numpy as np
@@ -98,8 +99,8 @@ def _improvements(
     rematcher, annealer = Rematcher(graphs, rng, budget), Annealer(graphs, rng, budget)
     best, lowest, count = np.arange(len(graphs.of_node)), np.inf, graphs.count
     while True:
-        start = rematcher.add(best, rng.choice(graphs.count, count, replace=False))
-        for cliques, energy in _descend(start, rematcher, annealer):
+        start, last = rematcher.add(best, rng.choice(graphs.count, count, replace=False))
+        for cliques, energy in _descend(start, last, rematcher, annealer):
             if energy < lowest:
                 best, lowest = cliques, energy
                 yield best
@@ -109,20 +110,24 @@ def _improvements(
 
 
 def _descend(
-    cliques: Ints, rematcher: Rematcher, annealer: Annealer
+    cliques: Ints, last: int, rematcher: Rematcher, annealer: Annealer
 ) -> Iterator[tuple[Ints, float]]:
-    """Annealing mends a few cliques across many graphs, and rematching one graph in all cliques."""
-    graphs, idle, turn = rematcher.graphs, 0, 0
+    """Annealing mends a few cliques across many graphs, and rematching one graph in all cliques.
+
+    They take turns until a whole round is idle. The `last` graph has only just been matched.
+    """
+    graphs, idle = rematcher.graphs, 1
     places, energy = np.arange(graphs.count), graphs.energy(cliques)
     yield cliques, energy
-    steps = [*[-1] * N_COOLINGS, *places]
-    while idle < len(steps) and not rematcher.budget.exhausted:
-        graph, idle, turn = steps[turn % len(steps)], idle + 1, turn + 1
-        found = (
+    for graph in cycle([None] * N_COOLINGS + np.roll(places, -1 - last).tolist()):
+        if idle == N_COOLINGS + graphs.count or rematcher.budget.exhausted:
+            return
+        found: Ints | None = (
             annealer.anneal(cliques)
-            if graph < 0
+            if graph is None
             else rematcher.rematch(cliques, graph, places != graph)
         )
+        idle += 1
         if found is not None and (lower := graphs.energy(found)) < energy - TIE * abs(energy):
-            cliques, energy, idle = found, lower, int(graph >= 0)
+            cliques, energy, idle = found, lower, int(graph is not None)
             yield cliques, energy

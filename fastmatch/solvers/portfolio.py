@@ -31,8 +31,8 @@ LONG_HEAD_START = 2**25
 """The pruned search runs alone for this long: longer on attributes, where it mostly succeeds."""
 MAX_FIELD_CELLS = 2**24
 MAX_LISTED_CELLS = 2**22
-MAX_TABU_ALONE = 128
-"""A tabu step prices every swap. In a larger or oblong problem, the local search's pay too."""
+TABU_LEADS_UP_TO = 128
+"""A tabu step prices every swap. In a larger or oblong problem, the local search does better."""
 SPARSE = 1 / 8
 """Tables with a smaller share of costs that are not 0 are quicker to search as lists."""
 ENUMERABLE = math.factorial(13)
@@ -98,10 +98,11 @@ def _beside_search(schedule: Schedule, best: Incumbent, each: Map) -> list[Metho
     proof = partial(Method, search, has_hope=lambda: schedule.has_hope)
     if isinstance(pairs, FlowPairs):
         is_small = math.perm(problem.n_scene, min(problem.n_template, 14)) <= ENUMERABLE
-        suits_tabu = problem.n_template == problem.n_scene <= MAX_TABU_ALONE
+        heuristics = [Method(local_search(best), 1), Method(memetic_search(best, pairs), 1)]
+        if problem.n_template == problem.n_scene <= TABU_LEADS_UP_TO:
+            heuristics = [heuristics[1], Method(heuristics[0].slices, 1 / 4)]
         return [
-            *([] if suits_tabu else [Method(local_search(best), 1)]),
-            Method(memetic_search(best, pairs), 1),
+            *heuristics,
             Method(frank_wolfe(best, pairs), 8, clock=-1),
             Method(gilmore_lawler(best, pairs), 1, clock=-2),
             proof(1 if is_small else 1 / 32),
