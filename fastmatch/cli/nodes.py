@@ -8,13 +8,10 @@ import numpy as np
 
 import fastmatch as fm
 from fastmatch.io.formats import cell_text
-from fastmatch.io.numerals import is_number
 from fastmatch.io.request import Request
 from fastmatch.model.features import folded
 from fastmatch.model.inputs import as_coordinates, as_sky, unit_of
 from fastmatch.model.tables import as_array
-
-NO_LABEL = ("", "NA", "N/A", "#N/A", "nan")
 
 
 class Nodes(NamedTuple):
@@ -89,11 +86,4 @@ def _feature(table: "fm.Table", name: str, as_labels: bool) -> Any:
         return values
     if name in table.faults and not as_labels:
         raise ValueError(table.faults[name])
-    cells = list(map(cell_text, values.tolist()))
-    labels = {cell: _label(cell) for cell in set(cells)}
-    return np.array([labels[cell] for cell in cells], object)
-
-
-def _label(cell: str) -> str | None:
-    is_whole = cell[-2:] in (".0", ",0") and is_number(cell)
-    return None if cell in NO_LABEL else folded(cell[:-2] if is_whole else cell)
+    return folded(np.array(list(map(cell_text, values.tolist())), object))

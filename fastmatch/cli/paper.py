@@ -3,6 +3,7 @@
 import argparse
 from typing import Any
 
+from fastmatch.cli.saving import replacing
 from fastmatch.cli.sweep import add_run_options
 from fastmatch.extras import require
 
@@ -32,6 +33,7 @@ def run(arguments: argparse.Namespace) -> int:
     print(f"{out}: {run_all(specs, arguments.workers, arguments.scheduler)}")
     rows = load(out)
     for name in paper.EXPERIMENTS:
-        paper.draw(name, rows, out / f"{name}.png")
+        with replacing(out / f"{name}.png") as draft:
+            paper.draw(name, rows, draft)
         print(out / f"{name}.png")
     return 0

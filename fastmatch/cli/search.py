@@ -8,6 +8,7 @@ from typing import Any
 
 import fastmatch as fm
 from fastmatch.cli.nodes import Nodes
+from fastmatch.io.files import read_pairs
 
 Options = Mapping[str, Any]
 
@@ -43,6 +44,12 @@ def find(template: Nodes, scene: Nodes, options: Options) -> "fm.Match | fm.Solu
     given = {name: options[name] for name in EVERY_OPTION if options.get(name) is not None}
     method = options["method"]
     _check_options_apply(given, template, method)
+    for side in (template, scene):
+        for name in given.get("edge_attrs", ()):
+            if fault := side.values.graph.get("faults", {}).get(name):
+                print(f"fastmatch: {fault} Its cells are compared as labels.", file=sys.stderr)
+    if path := given.get("candidates"):
+        given["candidates"] = _candidates(path, template, scene, options.get("encoding"))
     with compile_notice():
         return _solve(template, scene, method, given) if method else _match(template, scene, given)
 
@@ -87,8 +94,6 @@ def _match(template: Nodes, scene: Nodes, options: dict[str, Any]) -> "fm.Match"
         options["scale"] = tuple(options.pop("scale_range"))
     if "known" in options:
         options["known"] = [_known_pair(text, template, scene) for text in options["known"]]
-    if "candidates" in options:
-        options["candidates"] = _candidates(options["candidates"], template, scene)
     if template.features and scene.features:  # they pair up in order, whatever their titles
         renamed = dict(zip(template.features, scene.features.values(), strict=True))
         options |= {"template_features": template.features, "scene_features": renamed}
@@ -98,16 +103,26 @@ def _match(template: Nodes, scene: Nodes, options: dict[str, Any]) -> "fm.Match"
     return match
 
 
-def _candidates(path: Path, template: Nodes, scene: Nodes) -> list[tuple[int, int]]:
-    """The rows of the pairs in a table of `template` and `scene`, which is read as edges."""
-    pairs = fm.read(path, kind="graphs", directed=True, columns=["template", "scene"]).edges()
-    rows = [
-        {str(side.name(row)): row for row in range(len(side.values))} for side in (template, scene)
-    ]
-    try:
-        return [(rows[0][node], rows[1][other]) for node, other in pairs]
-    except KeyError as error:
-        raise ValueError(f"{path} has the node {error}, which is in neither file's ids.") from None
+def _candidates(
+    path: Path, template: Nodes, scene: Nodes, encoding: str | None
+) -> list[tuple[int, int]]:
+    """The rows of the pairs in a table of `template` and `scene`, such as --out writes."""
+    sides = {"template": template, "scene": scene}
+    rows = {
+        title: {str(side.name(row)): row for row in range(len(side.values))}
+        for title, side in sides.items()
+    }
+
+    def row_of(title: str, name: str) -> int:
+        for spelling in (name, name.removeprefix("'"), name.removesuffix(".0")):
+            if spelling in rows[title]:
+                return rows[title][spelling]
+        side = sides[title]
+        keys = "rows from 0" if side.ids is None else f"ids such as {side.ids[0]!r}"
+        raise ValueError(f"{path} has the node {name!r}, which the {title} lacks; it has {keys}.")
+
+    pairs = read_pairs(path, encoding)
+    return [(row_of("template", node), row_of("scene", partner)) for node, partner in pairs]
 
 
 def _known_pair(text: str, template: Nodes, scene: Nodes) -> tuple[Any, Any]:

@@ -4,6 +4,7 @@ Whatever would need a decision is a ValueError, and is left to the reader that g
 """
 
 import io
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib.util import find_spec
@@ -19,6 +20,8 @@ from fastmatch.model.inputs import Ints
 from fastmatch.model.tables import Table, as_array
 
 GAPS = ["", "NA", "N/A", "n/a", "#N/A", "nan", "NaN", "null", "NULL", "None", "INDEF", "-"]
+#: Ids that a float would spoil, in a first column with no name: 007, or 19 digits of Gaia's.
+NO_FLOAT = re.compile(r"0\d+|-?\d{16,}")
 
 
 def read_regular(
@@ -35,9 +38,8 @@ def read_regular(
     clean = [
         name for name in numeric if head[name].dtype != object and np.isfinite(head[name]).any()
     ]
-    # Ids such as 007, in a first column with no name.
-    is_padded = any(cell[:1] == "0" and cell[1:].isdigit() for cell in map(str, head.index or ()))
-    attempts = [set(typed) - ({names[0]} if is_padded else set()) for typed in (clean, places)]
+    has_ids = any(NO_FLOAT.fullmatch(str(cell)) for cell in head.index or ())
+    attempts = [set(typed) - ({names[0]} if has_ids else set()) for typed in (clean, places)]
     for typed in attempts[: 1 + (attempts[0] != attempts[1])]:
         with suppress(ValueError):
             types = [number if name in typed else "str" for name in names]
@@ -46,7 +48,7 @@ def read_regular(
     else:
         raise ValueError("some rows are irregular")
     body.check_quotes(len(arrays[0]))
-    index = arrays[0] if is_padded else None
+    index = arrays[0] if has_ids else None
     faults: dict[str, str] = {}
     for k, name in enumerate(names):
         if name in numeric and name not in typed:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,7 +13,7 @@ from fastmatch.io.graphs import from_edges, read_edge_dicts, read_graph
 from fastmatch.io.nodes import as_nodes
 from fastmatch.io.request import Request
 from fastmatch.io.text import read_text
-from fastmatch.model.tables import Table
+from fastmatch.model.tables import Table, as_array
 
 Reader = Callable[[Request], Any]
 
@@ -130,7 +130,7 @@ def read(
     ):
         if value is not None and value not in choices:
             raise ValueError(f"{name} is {value!r}; expected one of {choices}.")
-    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    suffix = _suffix(path)
     kind = kind or ("graphs" if suffix in EDGE_LISTS else None)
     wanted = columns.split(",") if isinstance(columns, str) else list(map(str, columns or ()))
     request = Request(path, kind, wanted, id, sheet, encoding, decimal, directed)
@@ -143,24 +143,38 @@ def read(
         return from_edges(request, found, request.places(found.columns) or found.columns[:2])
     if directed:
         raise request.error("directed=True is for edge lists, and this is a table of nodes.")
-    return as_nodes(request, found)
+    return replace(as_nodes(request, found), from_file=True)
+
+
+def read_pairs(path: Path, encoding: str | None = None) -> Iterator[tuple[str, str]]:
+    """The text in the columns `template` and `scene`, of the rows that have both."""
+    request = Request(path, "graphs", ["template", "scene"], encoding=encoding)
+    table = _load(request, _suffix(path))
+    if not isinstance(table, Table):
+        raise request.error("this is a graph; expected a table of template and scene.")
+    columns = (as_array(table.array(name)).tolist() for name in request.places(table.columns))
+    pairs = zip(*(map(formats.cell_text, column) for column in columns), strict=True)
+    return ((node, partner) for node, partner in pairs if node and partner)
+
+
+def _suffix(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def _reader(request: Request, suffix: str) -> Reader:
+    start = b"" if request.path.is_fifo() else request.content(2**15)  # a pipe is read only once
+    if suffix == ".xyz" and ATOM_COUNT.match(start):
+        return formats.read_molecule
+    known = (reader for pattern, reader in BY_START.items() if re.match(pattern, start))
+    return BY_SUFFIX.get(suffix) or next(known, read_text)
 
 
 def _load(request: Request, suffix: str) -> Any:
     if suffix in UNREAD.split():
         raise request.error(f"a {suffix} file cannot be read; save its table as CSV or Parquet.")
-    start = b""
-    if not request.path.is_fifo():  # a pipe can be read only once
-        with request.path.open("rb") as file:
-            start = file.read(2**15)
-    if suffix == ".xyz" and ATOM_COUNT.match(start):
-        reader: Reader = formats.read_molecule
-    else:
-        known = (reader for pattern, reader in BY_START.items() if re.match(pattern, start))
-        reader = BY_SUFFIX.get(suffix) or next(known, read_text)
     try:
-        return reader(request)
-    except (ImportError, MemoryError):
+        return _reader(request, suffix)(request)
+    except (ImportError, MemoryError, FileNotFoundError, IsADirectoryError, PermissionError):
         raise
     except Exception as error:  # each library has errors of its own for a damaged file
         if isinstance(error, ValueError) and str(error).startswith(str(request.path)):

@@ -71,7 +71,7 @@ def read_workbook(request: Request) -> Table:
             )
             for name in book.sheet_names
         }
-    sheets = {name: _sheet_rows(rows) for name, rows in cells.items()}
+    sheets = {name: _sheet_rows(rows, request.decimal or ".") for name, rows in cells.items()}
     named = {name: grid.named_layout(request, sheets[name][: grid.N_SAMPLED]) for name in sheets}
     name = _one_part(
         request,
@@ -85,8 +85,12 @@ def read_workbook(request: Request) -> Table:
     return replace(table, notes=(f"sheet {name}",) * (len(sheets) > 1))
 
 
-def _sheet_rows(rows: list[list[Any]]) -> list[grid.Row]:
-    texts = ([cell_text(cell) for cell in row] for row in rows)
+def _sheet_rows(rows: list[list[Any]], mark: str) -> list[grid.Row]:
+    """A cell that holds a number is that number, whatever mark the cells of text have."""
+    texts = (
+        [cell_text(cell).replace(".", mark if isinstance(cell, float) else ".") for cell in row]
+        for row in rows
+    )
     return [grid.Row(line, cells) for line, cells in enumerate(texts, 1) if any(cells)]
 
 
@@ -107,7 +111,10 @@ def read_parquet(request: Request) -> Table:
 
 def read_feather(request: Request) -> Table:
     """Arrow's own files."""
-    return _of(require("pyarrow.feather", "tables").read_table(request.path))
+    table = require("pyarrow.feather", "tables").read_table(request.path)
+    if b"geo" in (table.schema.metadata or {}):
+        return _of_map(request, require("geopandas", "geo").read_feather(request.path))
+    return _of(table)
 
 
 def read_catalogue(request: Request, form: str) -> Table:
@@ -154,7 +161,7 @@ def read_structure(request: Request) -> Table:
 
 def read_molecule(request: Request) -> Table:
     """The first frame of a chemists' .xyz file: a count, a comment, and a line for each atom."""
-    count, _, *lines = request.path.read_text(request.encoding or "utf-8-sig").splitlines()
+    count, _, *lines = request.content().decode(request.encoding or "utf-8-sig").splitlines()
     lines = list(filter(str.strip, lines))
     frame, rest = lines[: int(count)], lines[int(count) :]
     if len(frame) < int(count) or (rest and not rest[0].strip().isdecimal()):

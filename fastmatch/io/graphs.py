@@ -13,13 +13,17 @@ from fastmatch.model.tables import Table, as_array
 
 #: Text that is a number. A code such as 007 is not.
 NUMBER = re.compile(r"-?(0|[1-9]\d{0,17})(\.\d+)?([eE][-+]?\d{1,2})?")
+EDGE_OF_TAG = re.compile(r"#\S+ \S+ \{")
 
 
 def read_graph(request: Request, form: str) -> Any:
     """GraphML, GML or GEXF. Some programs, such as OSMnx, store every number as text."""
     nx = require("networkx", "graphs")
     options = {"label": "id"} if form == "gml" else {}
-    graph = nx.relabel_nodes(getattr(nx, f"read_{form}")(request.path, **options), str)
+    graph = getattr(nx, f"read_{form}")(request.path, **options)
+    labels = {node: str(label) for node, label in graph.nodes(data="label") if label is not None}
+    is_named = form == "gml" and len(set(labels.values())) == len(graph)  # its ids only count
+    graph = nx.relabel_nodes(graph, labels if is_named else str)
     for part, items in (("node", graph.nodes(data=True)), ("edge", graph.edges(data=True))):
         defaults = graph.graph.get(f"{part}_default", {})  # networkx does not hand these out
         for *_, attributes in items:
@@ -32,8 +36,10 @@ def read_graph(request: Request, form: str) -> Any:
 def read_edge_dicts(request: Request) -> Table:
     """What networkx's `write_edgelist` saves: two nodes, and a dict of attributes."""
     nx = require("networkx", "graphs")
-    options = {"create_using": nx.MultiDiGraph, "encoding": request.encoding or "utf-8"}
-    edges = nx.read_edgelist(request.path, **options).edges(data=True)
+    lines = request.content().decode(request.encoding or "utf-8-sig").splitlines()
+    # A # within a line, as in a colour, starts no comment.
+    lines = [line for line in lines if not line.startswith("#") or EDGE_OF_TAG.match(line)]
+    edges = nx.parse_edgelist(lines, None, create_using=nx.MultiDiGraph).edges(data=True)
     names = list(dict.fromkeys(key for *_, attributes in edges for key in attributes))
     rows = [(source, target, *map(found.get, names)) for source, target, found in edges]
     return Table(["source", "target", *names], list(zip(*rows, strict=True)))
@@ -75,4 +81,7 @@ def from_edges(request: Request, table: Table, ends: Sequence[str]) -> Any:
     simple = nx.DiGraph(graph) if request.directed else nx.Graph(graph)
     graph = simple if simple.number_of_edges() == graph.number_of_edges() else graph
     graph.graph["columns"] = list(ends)
+    graph.graph["faults"] = {
+        name: fault for name, fault in table.faults.items() if table[name].dtype == object
+    }
     return graph

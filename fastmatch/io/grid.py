@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from fastmatch.io import numerals
 from fastmatch.io.request import Request
 from fastmatch.model.columns import UNITS, is_id, named
+from fastmatch.model.inputs import degrees_in
 from fastmatch.model.tables import Table
 
 N_SAMPLED = 200
@@ -22,6 +23,9 @@ COMMENT_LEAD = re.compile(r"^#N$|^[#%]+ *(\w+:( +|$))?")
 FAILED_FORMULA = re.compile(r"#(N/A|DIV/0!|[A-Z]+[!?]|##+)")
 UNIT_CELL = re.compile(rf"-?|[(\[].*|{UNITS}")
 RULE = re.compile(r"[-=: ]*")
+NUMBERED_ID = re.compile(r"#\w*\d")
+#: The names of an edge's two ends, joined by a tab, as in gene1, gene2 or Node A, Node B.
+TWO_ENDS = re.compile(r"(\D{2,})(?:1\t\1[2]|A\t\1B|a\t\1b)")
 
 
 class Row(NamedTuple):
@@ -46,7 +50,11 @@ class Layout(NamedTuple):
 
 def has_numbers(row: Row) -> bool:
     """Whether the row has the two numbers that a point needs."""
-    return not row.marked and sum(map(numerals.is_number, row.cells)) >= 2
+    return not row.marked and sum(_numbers_in(row)) >= 2
+
+
+def _numbers_in(row: Row) -> list[bool]:
+    return list(map(numerals.is_number, row.cells))
 
 
 def is_marked(line: str) -> bool:
@@ -88,20 +96,37 @@ def named_layout(request: Request, sample: Sequence[Row]) -> Layout | None:
     if not found:
         return None
     *_, k, layout = min(found)
-    return layout._replace(start=_first_line(request, layout, sample[k + 1 :]))
+    layout = layout._replace(start=_first_line(request, layout, sample[k + 1 :]))
+    return _with_angle_units(layout, [row for row in sample[k + 1 :] if row.line < layout.start])
+
+
+def _with_angle_units(layout: Layout, headers: Sequence[Row]) -> Layout:
+    """A row of units may say that `ra` is not in degrees. Its name is then `ra (rad)`."""
+    header = list(layout.header)
+    for k in [header.index(name) for sky in named(header, ["sky"]) for name in sky.columns]:
+        for unit in (cell.strip("()[]") for row in headers for cell in row.cells[k : k + 1]):
+            header[k] += f" ({unit})" * (degrees_in(unit.lower()) != 1)
+    return layout._replace(header=header)
 
 
 def _first_line(request: Request, layout: Layout, below: Sequence[Row]) -> int:
     """Further headers, such as units, end at a rule or have words where the numbers belong."""
     for k, row in enumerate(below[:3]):
+        if has_numbers(row):
+            break
         if len(row.cells) > 1 and all(map(RULE.fullmatch, row.cells)) and "--" in row.cells[-1]:
             return below[k + 1].line if below[k + 1 :] else row.line + 1
     names = layout.names
-    places = [] if request.is_edge_list(names) else list(map(names.index, request.places(names)))
+    places = list(map(names.index, request.places(names)))
     for row in below:
         cells = [row.cells[k] for k in places if k < len(row.cells)]
+        is_units = all(map(UNIT_CELL.fullmatch, row.cells))
         is_words = not any(re.search(r"\d", cell) or numerals.is_missing(cell) for cell in cells)
-        if not (cells and is_words) and not all(map(UNIT_CELL.fullmatch, row.cells)):
+        if request.is_edge_list(names):  # a node may be called anything
+            is_header = is_units and all(map(RULE.fullmatch, cells))
+        else:
+            is_header = is_units or bool(cells and is_words and not any(_numbers_in(row)))
+        if not is_header:
             return row.line
     return below[0].line
 
@@ -120,18 +145,39 @@ def unnamed_layout(request: Request, sample: Sequence[Row]) -> Layout | None:
     if is_numbered and not k and not any(cell.isdigit() for row in below for cell in row.cells):
         problem = "this may be a point or pandas' column numbers. Put a header such as x,y first"
         raise request.error(problem + ", in its place if it is no point.", first.line)
-    while k and _is_damaged(sample[k - 1], width):
+    if request.kind == "graphs" and _heads_edges(first, below):
+        return Layout(first.cells, first.line + 1, width)
+    while k and _is_damaged(sample[k - 1], first, request.kind == "graphs"):
         k -= 1
     names = _as_names(sample[k - 1], width) if k else []
     is_header = len(names) == width and all(names[1:]) and not any(map(numerals.is_number, names))
     return Layout(names if is_header else [], sample[k].line, width)
 
 
-def _is_damaged(row: Row, width: int) -> bool:
-    """Such a row must be reported: to skip it as a title would lose a node."""
-    n_numbers = sum(map(numerals.is_number, row.cells))
-    is_numbers = all(numerals.is_number(cell) or numerals.is_missing(cell) for cell in row.cells)
-    return not row.marked and (is_numbers or (n_numbers > 0 and len(row.cells) == width))
+def _heads_edges(first: Row, below: Sequence[Row]) -> bool:
+    """Whether this row is words over numbers, or names the ends as none of the nodes is named."""
+    below = [row for row in below if not row.marked]
+    if not below or any(_numbers_in(first)) or any(map(numerals.is_missing, first.cells[1:])):
+        return False
+    if any(cell in first.cells[:2] for row in below for cell in row.cells[:2]):
+        return False
+    n_numeric = sum(map(all, zip(*map(_numbers_in, below), strict=False)))
+    ends = TWO_ENDS.fullmatch("\t".join(first.cells[:2]))
+    if ends and not any(cell.startswith(ends[1]) for row in below for cell in row.cells):
+        return True
+    return n_numeric > (len(first.cells) == 2)
+
+
+def _is_damaged(row: Row, first: Row, is_edge: bool) -> bool:
+    """Such a row must be reported: to skip it as a title would lose a node or an edge."""
+    numbers, usual = _numbers_in(row), _numbers_in(first)
+    n_shared = min(len(numbers), len(usual))
+    is_alike = n_shared > 1 and numbers[:n_shared] == usual[:n_shared]
+    return not row.marked and (
+        all(numerals.is_number(cell) or numerals.is_missing(cell) for cell in row.cells)
+        or (any(numbers) and len(numbers) == len(usual))
+        or (is_alike and (is_edge or sum(numbers[:n_shared]) > 1))
+    )
 
 
 def body(request: Request, layout: Layout, rows: Iterable[Row]) -> list[Row]:
@@ -165,9 +211,11 @@ def row_test(request: Request, layout: Layout) -> Callable[[Row], bool]:
     )
 
     def is_row(row: Row) -> bool:
-        if not row.marked or len(row.cells) != layout.width:
-            return not row.marked
+        if not row.marked:
+            return True
         first = row.cells[0]
+        if len(row.cells) != layout.width:  # a row that is damaged, which must be reported
+            return may_be_id and bool(NUMBERED_ID.fullmatch(first)) and sum(_numbers_in(row)) > 1
         return bool(FAILED_FORMULA.fullmatch(first) or (may_be_id and first[1:2].strip()))
 
     return is_row

@@ -8,12 +8,12 @@ import numpy as np
 from fastmatch.io.formats import read_wkt
 from fastmatch.io.ids import with_ids
 from fastmatch.io.request import MOST_AXES, WKT, Request
-from fastmatch.model.columns import UnclearColumnsError, choose, key_of, named
+from fastmatch.model.columns import UnclearColumnsError, choose, is_id, key_of, named
 from fastmatch.model.inputs import Floats, as_coordinates, as_sky
 from fastmatch.model.tables import Table, as_array
 
 ADVICE = "Choose them by name or number, as in columns=['2', '3']."
-SUMMARY = re.compile(r"(?:(?:grand |sub)?(totals?|sum)|mean|average):?", re.IGNORECASE)
+SUMMARY = re.compile(r"(?:(grand |sub)?(totals?|sum)|mean|average):?", re.IGNORECASE)
 WIDTHS = {None: (2, 3), "points": (2, 3), "segments": (4, 6)}
 
 
@@ -31,6 +31,8 @@ def as_nodes(request: Request, table: Table) -> Table:
         raise request.error(f"the columns {', '.join(axes)} are not {request.kind or 'points'}.")
     if as_sky(name, table) is None:
         _check_no_summary(request, table, as_coordinates(name, table))
+    elif len(axes) > 2:
+        raise request.error(f"a place on the sky has two columns, not {', '.join(axes)}.")
     return with_ids(request, table)
 
 
@@ -96,14 +98,16 @@ def _doubt_about(axes: list[str], values: Floats, kind: str | None) -> str:
 
 
 def _check_no_summary(request: Request, table: Table, values: Floats) -> None:
-    """A last row called "average" is a node, unless it is the average of the rows above."""
+    """A tree of "average" health or "total" damage is a node, unless its numbers sum up others."""
     first = max(len(table) - 5, 1)
     for row in range(first, len(table)):
-        for array in table.arrays:
+        for name, array in zip(table.columns, table.arrays, strict=True):
             cell = as_array(array[row : row + 1])[0]
             if not (isinstance(cell, str) and (word := SUMMARY.fullmatch(cell.strip()))):
                 continue
-            means = [values[:end].mean(axis=0) for end in range(first, row + 1)]
+            is_title = word[1] or (word[2] and (is_id(name) or name == table.columns[0]))
+            of = np.sum if word[2] else np.mean
+            totals = [of(values[:end], axis=0) for end in range(first, row + 1)]
             slack = 0.01 * np.ptp(values[:first], axis=0)
-            if word[1] or any((abs(values[row] - mean) <= slack).all() for mean in means):
+            if is_title or any((abs(values[row] - total) <= slack).all() for total in totals):
                 raise request.error(f"the row {cell!r} at its end is a summary; remove it.")

@@ -1,5 +1,6 @@
 """What the caller said about a file, and the columns that this refers to."""
 
+import gzip
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -26,6 +27,12 @@ class Request(NamedTuple):
     def error(self, problem: str, line: int | None = None) -> ValueError:
         """An error that names the file and, if there is one, the line."""
         return ValueError(f"{self.path}{f', line {line}' if line else ''}: {problem}")
+
+    def content(self, size: int = -1) -> bytes:
+        """The file's bytes, or its first `size`, unpacked if it is a .gz file."""
+        with (gzip.open if self.path.suffix.lower() == ".gz" else open)(self.path, "rb") as file:
+            content: bytes = file.read(size)
+        return content
 
     def find(self, names: Sequence[str], wanted: str) -> str:
         """The column with this name, in any letter case, or else with this number, from 1."""

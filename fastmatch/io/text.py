@@ -1,7 +1,6 @@
 """Delimited text. The csv module reads any of it, and knows the line of a bad cell."""
 
 import csv
-import gzip
 import io
 import re
 from collections.abc import Iterator
@@ -23,10 +22,7 @@ LARGE = 200_000
 
 def read_text(request: Request) -> Table:
     """The table in a file of delimited text."""
-    content = request.path.read_bytes()
-    if request.path.suffix.lower() == ".gz":
-        content = gzip.decompress(content)
-    content = _as_utf8(request, content)
+    content = _as_utf8(request, request.content())
     if re.search(rb"\r[^\n]", content[:65536]):  # lines end as in Excel for Macintosh
         content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     delimiter, layout, sample = _find_table(request, content)
@@ -101,6 +97,8 @@ def _find_table(request: Request, content: bytes) -> tuple[str, Layout, list[Row
     likely = [key for key in DELIMITERS if 2 * counts[key] > max(counts.values())]
     for delimiter in likely or DELIMITERS:
         layout = grid.named_layout(request, samples[delimiter])
+        if layout and delimiter == " " and not likely and layout.header[0].endswith(","):
+            continue  # as in "source, target"
         if layout and (likely or len(layout.header) == layout.width):
             return delimiter, _with_row_names(content, layout), samples[delimiter]
     for delimiter in [key for key in DELIMITERS if key not in likely and key != " "]:

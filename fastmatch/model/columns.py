@@ -10,9 +10,14 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-UNITS = r"[ckmnuµμ]?m|microns?|met(?:er|re)s?|ft|px|pix|pixels?|deg|degrees?|rad|radians?|hours?"
+UNITS = (
+    r"[ckmnuµμ]?m|microns?|met(?:er|re)s?|ft|px|pix|pixels?|deg|degrees?|rad|radians?|hours?|hrs?"
+)
 UNIT = re.compile(rf"[(\[]([^()\[\]]*)[)\]]|[\s_/]({UNITS})$")
-GLOBE = re.compile(r"longitud|latitud|(?<![a-z])(long?|lng|lat)(?![a-z])")
+GLOBE = re.compile(r"longitud|latitud|(?<![a-z])(gps)?(long?|lng|lat)(?![a-z])")
+WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+#: With one of these words, ra and dec are measured from somewhere else, and so are flat.
+OFFSETS = {"d", "delta", "diff", "off", "offset", "rel", "relative", "pm", "arcsec", "arcmin"}
 ID = re.compile(r"(.*[ _.])?(id|index|idx|name|label)|unnamed: 0|__index_level_0__|#|no|nr")
 
 AFFIXES = (
@@ -72,8 +77,8 @@ LAYOUTS: dict[str, list[tuple[str, ...]]] = {
         "u v key"
     ),
 }
-#: Names such as 0, V1, column_2 or f3, which a program made up.
-BLANK = re.compile(r"(v|x|c|f|col|column|var|field|dim|axis|coord|pc|unnamed)?\d+|")
+#: Names such as 0, V1, column_2 or f3, which a program made up. F606 is a filter.
+BLANK = re.compile(r"(v|x|c|f|col|column|var|field|dim|axis|coord|pc|unnamed)\d\d?|\d{,3}")
 #: Letters that stand for axes only together and at the start: B and V alone are magnitudes.
 LETTERS = _layouts("a b c d, a b c, a b, u v w, u v")
 
@@ -89,9 +94,14 @@ class Choice(NamedTuple):
 def key_of(column: object) -> str:
     """`X (m)`, `x_px` and `x` are one name. So are `lon`, `gps_lng` and `X (longitude)`."""
     name = str(column).strip().lower()
-    if angle := GLOBE.search(name):
+    if angle := GLOBE.search(" ".join(_words(column))):
         return "lat" if "lat" in angle[0] else "lon"
-    return re.sub(r"[\W_]", "", UNIT.sub("", name))
+    return re.sub(r"[\W_]", "", UNIT.sub("", name) or name) or name
+
+
+def _words(column: object) -> list[str]:
+    """The words of `start_lat` or of `StartLat`."""
+    return [word.lower() for word in WORD.findall(str(column))]
 
 
 def unit_in(column: object) -> str:
@@ -112,6 +122,8 @@ def _nameless(columns: Sequence[Any]) -> list[Any]:
     for letters in LETTERS:
         if keys[: len(letters)] == letters:
             return columns[: len(letters)]
+    if {"x1", "y1"} <= set(keys):  # so x2 is no second axis
+        return []
     return [column for column, key in zip(columns, keys, strict=True) if BLANK.fullmatch(key)]
 
 
@@ -129,6 +141,22 @@ def named(columns: Sequence[Any], kinds: Iterable[str] = LAYOUTS) -> list[Choice
     return found
 
 
+def angles(chosen: Sequence[Any]) -> Choice | None:
+    """What columns that the caller chose are, if not flat. `s_ra, s_dec` count only here."""
+    if found := named(chosen, ["sky", "globe"]):
+        return found[0]
+    words = {column: set(_words(column)) for column in chosen}
+    ra = [column for column in chosen if "ra" in words[column]]
+    dec = [column for column in chosen if words[column] & {"dec", "de", "decl"}]
+    is_sky = len(ra) == len(dec) == 1 and ra != dec and not OFFSETS & words[ra[0]]
+    return Choice("sky", ra + dec) if is_sky else None
+
+
+def _mixes_units(found: Choice) -> bool:
+    units = {unit for unit in map(unit_in, found.columns) if re.fullmatch(UNITS, unit)}
+    return found.kind in ("points", "segments") and len(units) > 1
+
+
 def choose(name: str, columns: Sequence[Any], kind: str | None = None) -> Choice:
     """The coordinates among these columns; `kind` says whether points or segments are wanted."""
     found = named(columns, [kind] if kind else ["points", "segments"])
@@ -139,6 +167,8 @@ def choose(name: str, columns: Sequence[Any], kind: str | None = None) -> Choice
         doubt = "a coordinate's name is there twice"
     elif found and {"axis3", "centroid3"} & set(map(key_of, columns)):
         doubt = "there are more than three axes"
+    elif found and _mixes_units(found[0]):
+        doubt = "the axes are in different units"
     elif found:
         return found[0]
     elif len(blank := _nameless(columns)) >= min(2, len(columns)):

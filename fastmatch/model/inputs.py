@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmatch.extras import require
-from fastmatch.model.columns import LAYOUTS, Choice, choose, key_of, named, unit_in
+from fastmatch.model.columns import Choice, angles, choose, key_of, named, unit_in
 from fastmatch.model.tables import Table, as_array, as_table
 
 Floats: TypeAlias = NDArray[np.float64]
@@ -74,9 +74,8 @@ def coordinate_columns(name: str, table: Table, kind: str | None = None) -> Choi
     """What the table's rows are, and the columns that place them."""
     if table.axes is None:
         return choose(name, table.columns, kind)
-    angles = named(table.axes, ["sky", "globe"])
     kind = kind or ("segments" if len(table.axes) in (4, 6) else "points")
-    return angles[0] if angles else Choice(kind, table.axes)
+    return angles(table.axes) or Choice(kind, table.axes)
 
 
 def _coordinates(name: str, values: Any, kind: str | None) -> Any:
@@ -152,8 +151,10 @@ def as_sky(name: str, values: Any) -> Floats | None:
         icrs = require("astropy.coordinates", "astro").SkyCoord(values).icrs.spherical
         return as_floats(name, np.column_stack([icrs.lon.deg.ravel(), icrs.lat.deg.ravel()]))
     table = None if type(values) is np.ndarray and not values.dtype.names else as_table(values)
-    found = named(table.axes or table.columns, LAYOUTS) if table is not None else []
-    if table is None or not found or found[0].kind != "sky":
+    if table is None:
+        return None
+    found = angles(table.axes) if table.axes else next(iter(named(table.columns)), None)
+    if found is None or found.kind != "sky":
         return None
     ra, dec = coordinate_columns(name, table).columns
     return np.column_stack([_degrees(name, table, ra, "hourangle"), _degrees(name, table, dec)])
@@ -163,11 +164,18 @@ def _degrees(name: str, table: Table, column: Hashable, sexagesimal: str = "deg"
     """Numbers are degrees unless a unit says otherwise; 12:30:49.4 is in `sexagesimal` units."""
     cells = as_array(table.array(column))
     if len(cells) and all(isinstance(cell, str) and SEXAGESIMAL.match(cell) for cell in cells):
-        angles = require("astropy.coordinates", "astro").Angle(cells.tolist(), sexagesimal)
-        return as_floats(name, angles.deg)
-    unit = str(unit_of(table.array(column)) or unit_in(column) or key_of(column)[2:][-3:])
-    per_unit = next((size for names, size in DEGREES.items() if re.fullmatch(names, unit)), 1.0)
-    return _numbers(name, table, column) * per_unit
+        parsed = require("astropy.coordinates", "astro").Angle(cells.tolist(), sexagesimal)
+        return as_floats(name, parsed.deg)
+    unit = unit_of(table.array(column))
+    if unit is not None and unit.is_equivalent("deg"):
+        return as_floats(name, unit.to("deg", _numbers(name, table, column)))
+    in_name = unit_in(column) or key_of(column)[2:][-3:]
+    return _numbers(name, table, column) * degrees_in(str(unit or in_name))
+
+
+def degrees_in(unit: str) -> float:
+    """The size of a unit of angle; 1 for any other word."""
+    return next((size for names, size in DEGREES.items() if re.fullmatch(names, unit)), 1.0)
 
 
 def unit_of(values: Any) -> Any:

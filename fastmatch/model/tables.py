@@ -40,6 +40,7 @@ class Table:
     axes: list[Any] | None = None  # the columns chosen as coordinates, whatever their names
     faults: Mapping[Any, str] = field(default_factory=dict)  # where a file's column is no number
     notes: tuple[str, ...] = ()  # what else a summary should say of how the file was read
+    from_file: bool = False
 
     def __len__(self) -> int:
         return len(self.arrays[0]) if self.arrays else 0
@@ -60,7 +61,10 @@ class Table:
     def __getitem__(self, key: Any) -> Any:
         if isinstance(key, Hashable) and not isinstance(key, slice):
             array = self.array(key)
-            return array if isinstance(array, np.ndarray) else as_array(array)
+            array = array if isinstance(array, np.ndarray) else as_array(array)
+            if self.from_file and array.dtype.kind in "OSU":
+                return as_array(array).astype(file_text(self.faults.get(key, "")))
+            return array
         if isinstance(key, list) and key and isinstance(key[0], str):
             axes = self.axes if set(self.axes or ()) <= set(key) else None
             return replace(self, columns=key, arrays=list(map(self.array, key)), axes=axes)
@@ -69,6 +73,16 @@ class Table:
 
     def __repr__(self) -> str:
         return f"Table({len(self)} rows of {', '.join(map(str, self.columns))})"
+
+
+def file_text(fault: str = "") -> np.dtype[np.object_]:
+    """NumPy's `object`, with a note that the cells are a file's, and why they are no numbers."""
+    return np.dtype(object, metadata={"file_text": fault})
+
+
+def is_file_text(values: Any) -> bool:
+    """Whether this is a column of text from `fastmatch.read`, or some of its rows."""
+    return "file_text" in (getattr(getattr(values, "dtype", None), "metadata", None) or {})
 
 
 def as_table(values: Any) -> Table | None:

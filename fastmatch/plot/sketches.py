@@ -71,7 +71,8 @@ def picture_of(template: Any, scene: Any, result: Any, positions: Positions | No
     """`result` is a Match, a Solution or an assignment."""
     assignment = np.asarray(getattr(result, "assignment", result))
     transform = getattr(result, "transform", None)
-    if not hasattr(template, "edges"):
+    is_graph = hasattr(type(template), "edges")  # a data frame's columns are attributes too
+    if not is_graph:
         scene, transform = _in_plane(scene, transform)
         template, scene = _shapes("template", template), _shapes("scene", scene)
     fits = assignment.shape == (len(template),) and assignment.dtype.kind in "iu"
@@ -80,7 +81,7 @@ def picture_of(template: Any, scene: Any, result: Any, positions: Positions | No
             f"result does not assign {len(template)} template nodes to {len(scene)} scene rows; "
             "pass the template and scene that were matched."
         )
-    if hasattr(template, "edges"):
+    if is_graph:
         picture = _graph_picture(template, scene, assignment, positions)
     else:
         picture = _shape_picture(template, scene, assignment, transform)
@@ -95,7 +96,7 @@ def picture_of(template: Any, scene: Any, result: Any, positions: Positions | No
 
 def _in_plane(scene: Any, transform: Any) -> tuple[Any, Any]:
     """The sky is drawn as the camera sees it, where the template needs no moving."""
-    places = getattr(scene, "places", None)
+    places = getattr(scene, "__dict__", {}).get("places")  # a SkyScene's, and not a column
     places = as_sky("scene", scene) if places is None else places
     if getattr(transform, "model", "") != "sky":
         return scene if places is None else places, transform
