@@ -3,7 +3,8 @@
 import numpy as np
 
 import fastmatch as fm
-from fastmatch.generators import Instance, planted_points, planted_segments
+from fastmatch import patterns
+from fastmatch.generators import Instance, planted_frame, planted_points, planted_segments
 
 
 def local(scene, noise, rng):
@@ -78,3 +79,46 @@ class MillionPoints:
 
     def peakmem_match(self):
         self.time_match()
+
+
+class Models:
+    params = (("affine", "projective", "smooth", "candidates", "sky"),)
+    param_names = ("job",)
+
+    def setup(self, name):
+        if name == "sky":
+            self.case = planted_frame(30, 9000, 0.3, rng=0)
+            self.scene, self.options = fm.SkyScene(*self.case.scene.T), {"scale": (0.016, 0.024)}
+        else:
+            model = "projective" if name == "candidates" else name
+            self.case = planted_points(1000, 1200, 0.5, missing=0.2, model=model, rng=0)
+            self.scene, self.options = self.case.scene, {"model": model}
+        if name == "candidates":
+            guesses = np.random.default_rng(0).integers(1200, size=(1000, 10))
+            guesses[:, 0] = self.case.truth.clip(0)
+            self.options["candidates"] = np.c_[np.arange(10_000) // 10, guesses.ravel()]
+        self.match = fm.match_points(self.case.template, self.scene, **self.options)
+
+    def time_match(self, name):
+        fm.match_points(self.case.template, self.scene, **self.options)
+
+    def track_accuracy(self, name):
+        return self.case.accuracy(self.match.assignment)
+
+
+class EqualSets:
+    params = ((20_000, 200_000),)
+    param_names = ("count",)
+
+    def setup(self, count):
+        self.case = planted_points(count, count, 20 / count**0.5, missing=0.2, rng=0)
+        fm.match_points(self.case.scene[:20], self.case.scene[:50])
+
+    def time_match(self, count):
+        fm.match_points(self.case.template, self.case.scene)
+
+
+def track_false_match_rate():
+    kinds = ("clusters", "cells", "curves", "rings", "crossings")
+    cases = [patterns.unrelated(kind, seed) for kind in kinds for seed in range(6)]
+    return float(np.mean([fm.match_points(case.template, case.scene).found for case in cases]))

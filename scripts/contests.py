@@ -6,6 +6,7 @@ from typing import NamedTuple
 import networkx as nx
 import numpy as np
 import peers
+from scipy.linalg import orthogonal_procrustes
 
 import fastmatch as fm
 from fastmatch.generators import Instance, planted_graph, planted_points
@@ -60,6 +61,35 @@ def two_views(n_scene, rng):
     """Most of one field, seen again at another scale."""
     scale = 2 ** rng.uniform(-1, 1)
     return planted_points(n_scene * 9 // 10, n_scene, NOISE, missing=0.1, scale=scale, rng=rng)
+
+
+def putative(wrong, **planting):
+    """Pairs row by row, of which this share is wrong."""
+
+    def draw(count, rng):
+        template, scene, truth = planted_points(count, count, NOISE, **planting, rng=rng)
+        right = rng.random(count) > wrong
+        partners = np.where(right, truth, rng.permutation(truth))
+        return Instance(template, scene[partners], np.where(right, np.arange(count), -1))
+
+    return draw
+
+
+def row_by_row(**options):
+    def run(template, scene):
+        pairs = np.c_[: len(scene), : len(scene)]
+        return fm.match_points(template, scene, candidates=pairs, **options).assignment
+
+    return Entrant(run)
+
+
+def warped(n_scene, rng):
+    """A warped copy, laid roughly over the scene, as a local method needs."""
+    planting = {"missing": 0.1, "model": "smooth"}
+    template, scene, truth = planted_points(n_scene * 9 // 10, n_scene, NOISE, **planting, rng=rng)
+    source, target = template[truth >= 0], scene[truth[truth >= 0]]
+    turn, _ = orthogonal_procrustes(source - source.mean(0), target - target.mean(0))
+    return Instance((template - source.mean(0)) @ turn + target.mean(0), scene, truth)
 
 
 def labelled_graph(n_scene, rng):
@@ -134,6 +164,31 @@ CONTESTS = {
         {
             "fastmatch": Entrant(matched("match_points", scale=True)),
             "astroalign": Entrant(told(peers.astroalign), 300),
+        },
+    ),
+    "homography": Contest(
+        "A homography from putative pairs",
+        '`match_points(model="projective", candidates=...)`: S pairs, 90% of them wrong.',
+        putative(0.9, model="projective"),
+        {300: 9, 1000: 9, 10_000: 5},
+        {"fastmatch": row_by_row(model="projective"), "OpenCV MAGSAC": Entrant(told(peers.magsac))},
+    ),
+    "scans": Contest(
+        "A rigid motion from putative pairs",
+        "`match_points(candidates=...)` in 3-D: S pairs, 95% of them wrong.",
+        putative(0.95, dims=3),
+        {300: 9, 1000: 9, 10_000: 3},
+        {"fastmatch": row_by_row(), "KISS-Matcher": Entrant(told(peers.kiss_matcher))},
+    ),
+    "warp": Contest(
+        "A smooth warp",
+        '`match_points(model="smooth")`: 0.9 S points, a tenth of them missing. They start from '
+        "the best rigid alignment, which pycpd needs and fastmatch does not use.",
+        warped,
+        {30: 9, 100: 7, 300: 5, 1000: 3},
+        {
+            "fastmatch": Entrant(matched("match_points", model="smooth")),
+            "pycpd": Entrant(told(peers.coherent_point_drift), 300),
         },
     ),
     "weighted": Contest(

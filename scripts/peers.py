@@ -135,6 +135,36 @@ def astroalign(template, scene, noise):
     return _nearest(KDTree(scene), transform(template), noise)
 
 
+def magsac(template, scene, noise):
+    """OpenCV's homography from putative pairs, row by row; then the pairs that it keeps."""
+    import cv2
+
+    cv2.setNumThreads(1)
+    settings = {"maxIters": 100_000, "confidence": 0.99}
+    kept = cv2.findHomography(template, scene, cv2.USAC_MAGSAC, 4 * noise, **settings)[1]
+    return np.where(False if kept is None else kept.ravel(), np.arange(len(template)), -1)
+
+
+def kiss_matcher(template, scene, noise):
+    """KISS-Matcher's solver on putative pairs, row by row; then the pairs that fit."""
+    import kiss_matcher as package
+
+    solver = package.KISSMatcher(package.KISSMatcherConfig(4 * noise))
+    pose = solver.prune_and_solve(np.float32(template), np.float32(scene))
+    moved = template @ np.transpose(pose.rotation) + np.ravel(pose.translation)
+    return np.where(np.linalg.norm(moved - scene, axis=1) < 5 * noise, np.arange(len(scene)), -1)
+
+
+def coherent_point_drift(template, scene, noise):
+    """pycpd's deformable registration in units of the scene's spread; then each point's nearest."""
+    from pycpd import DeformableRegistration
+
+    centre, unit = scene.mean(0), scene.std(0).mean()
+    sides = {"X": (scene - centre) / unit, "Y": (template - centre) / unit}
+    moved, _ = DeformableRegistration(**sides, alpha=2, beta=2, w=0.1, tolerance=1e-8).register()
+    return _nearest(KDTree(scene), moved * unit + centre, 2 * noise)
+
+
 def pair_alignment(template, scene, noise, missing=0.0):
     """Lay a long template pair on each scene pair of its length, and check the other points.
 

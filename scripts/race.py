@@ -1,7 +1,8 @@
 """Race fastmatch against its peers, and write the tables and the plot of docs/performance.md.
 
 Needs Linux, an idle machine, and:
-pip install "fastmatch[all]" astroalign pygmtools pylibmgm pytoulbar2 rustworkx
+pip install "fastmatch[all]" astroalign kiss-matcher opencv-python-headless pycpd pygmtools
+pip install pylibmgm pytoulbar2 rustworkx
 """
 
 import argparse
@@ -19,6 +20,7 @@ import reports
 from contests import CONTESTS
 
 PACKAGES = ("pytoulbar2", "pylibmgm", "pygmtools", "astroalign", "rustworkx")
+PACKAGES += ("opencv-python-headless", "kiss-matcher", "pycpd")
 IMAGE = "images/time-against-size.png"
 RELIABLE = 0.9
 SLACK = 0.02
@@ -121,10 +123,10 @@ def draw(all_results, path):
     from matplotlib.figure import Figure
 
     names = list(dict.fromkeys(name for results in all_results.values() for name in results))
-    figure = Figure((13, 6.8), layout="constrained")
+    figure = Figure((13, 10), layout="constrained")
     lines = {}
     for number, (key, results) in enumerate(all_results.items(), 1):
-        ax = figure.add_subplot(2, 4, number)
+        ax = figure.add_subplot(3, 4, number)
         for name, row in results.items():
             draw_line(ax, name, row, f"C{names.index(name)}")
         lines |= {line.get_label(): line for line in ax.lines}
@@ -134,7 +136,7 @@ def draw(all_results, path):
         ax.set_title(CONTESTS[key].title, fontsize=10)
         ax.set(xlabel="Size of the scene, S", ylabel="Seconds")
         ax.grid(alpha=0.3)
-    ax = figure.add_subplot(2, 4, 8)
+    ax = figure.add_subplot(3, 4, 12)
     ax.legend(handles=lines.values(), loc="center", title=f"Hollow: accuracy under {RELIABLE}")
     ax.set_axis_off()
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -28,6 +28,24 @@ def kernel(function: Function) -> Function:
     return cast(Function, compiled)
 
 
+def frequent(function: Function) -> Function:
+    """As `kernel`, for one whose argument types all follow from the class of `first[0]`.
+
+    Numba takes 10 microseconds to type a few nested tuples, so that is done once for each class.
+    """
+    compiled: Any = kernel(function)
+    entries: dict[type, Any] = {}
+
+    @wraps(compiled, updated=())
+    def call(first: Any, *others: Any) -> Any:
+        if (entry := entries.get(type(first[0]))) is None:
+            types = tuple(map(numba.typeof, (first, *others)))
+            entry = entries[type(first[0])] = compiled.compile(types)
+        return entry(first, *others)
+
+    return cast(Function, call)
+
+
 def inner(function: Function) -> Function:
     """Compile a function that only kernels call. Python cannot call it."""
     return cast(Function, numba.njit(**OPTIONS, no_cpython_wrapper=True)(function))

@@ -3,13 +3,15 @@
 import itertools
 import math
 
+import numba
 import numpy as np
 import pytest
 from scipy.integrate import quad
 from scipy.optimize import least_squares
 
 import fastmatch as fm
-from fastmatch.generators import planted_points, planted_segments
+from fastmatch.generators import planted_frame, planted_points, planted_segments
+from fastmatch.matching.geometry import proposals, refinement
 from fastmatch.matching.geometry.job import Job
 from fastmatch.matching.geometry.options import Options
 from fastmatch.matching.geometry.refinement import Refiner
@@ -59,7 +61,7 @@ def test_the_index_measures_the_reference_s_density(dims):
     assert np.allclose(rooms, geometry.room(points)[index.order[:-1]], rtol=1e-5)
 
 
-@pytest.mark.parametrize(("dims", "scale"), itertools.product([2, 3], [False, (0.5, 2)]))
+@pytest.mark.parametrize(("dims", "scale"), list(itertools.product([2, 3], [False, (0.5, 2)])))
 def test_the_evidence_and_the_confidence_are_the_reference_s(dims, scale):
     log_prior = -math.log([2 * np.pi, 8 * np.pi**2][dims - 2] * (math.log(4) if scale else 1))
     errors = []
@@ -130,3 +132,37 @@ def test_the_pool_applies_the_reference_s_rule_for_chance(count, tail):
     judged = pool.judged(pool.kept[0])
     expected = verdict.false_alarms(best, scores)
     assert math.exp(judged.penalty - judged.evidence) == pytest.approx(expected, rel=1e-3)
+
+
+def test_every_path_gives_a_kernel_the_same_types(monkeypatch):
+    """Calls to these skip Numba's check of types."""
+    seen = set()
+
+    def spy(module, name):
+        function = getattr(module, name)
+
+        def call(*arguments):
+            seen.add((name, *map(numba.typeof, arguments)))
+            return function(*arguments)
+
+        monkeypatch.setattr(module, name, call)
+
+    for module, name in ((proposals, "scan"), (refinement, "grow"), (refinement, "describe")):
+        spy(module, name)
+    template, scene, truth = planted_points(12, 30, 1, missing=0.3, rng=0)
+    sizes, pairs = np.arange(30), np.c_[:12, truth][truth >= 0]
+    for options in (
+        {"noise": 1, "scale": 1, "max_missing": 1, "all_occurrences": True},
+        {"scale": True, "reflection": True},
+        {"max_shift": 10**4, "max_angle": 179},
+        {"max_shift": 0, "max_angle": 0},
+        {"known": pairs[:1]},
+        {"candidates": pairs, "known": pairs[:1]},
+        {"template_features": sizes[truth], "scene_features": sizes},
+        *({"model": model} for model in ("affine", "projective", "smooth")),
+    ):
+        fm.match_points(template, scene, **options)
+    fm.match_points(scene, template)
+    frame, stars, _ = planted_frame(10, 500, width=40, rng=0)
+    fm.match_points(frame, fm.SkyScene(*stars.T), scale=0.04)
+    assert len(seen) == 3

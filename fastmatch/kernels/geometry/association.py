@@ -73,7 +73,7 @@ def end_of(nodes: Nodes, row: int, end: int) -> Vector:
     return plus(load(nodes.tree.points, row), half_of(nodes, row), 1.0 - 2.0 * end)
 
 
-@inner
+@inline
 def place_node(template: Nodes, model: Model, fit: Fit, links: Links, slot: int) -> Vector:
     """Move a slot's node; -> its centre."""
     node, count = int64(links.nodes[slot]), n_ends(template)
@@ -86,7 +86,7 @@ def place_node(template: Nodes, model: Model, fit: Fit, links: Links, slot: int)
     return load(links.centres, slot)
 
 
-@inner
+@inline
 def link(
     pairing: Pairing, links: Links, slot: int, variance: float, prior: float, room: float
 ) -> tuple[float, int]:

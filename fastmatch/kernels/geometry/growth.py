@@ -29,10 +29,10 @@ from fastmatch.kernels.geometry.vectors import (
     plus,
     squared_distance,
 )
-from fastmatch.kernels.jit import inline, inner, kernel
+from fastmatch.kernels.jit import frequent, inline, inner
 
 GROWTH = 0.5
-"""Each round adds at least this share to the region."""
+"""Each round adds at least this share to the region; thrice that, once a linear fit holds."""
 ABANDON = -3.5
 """The log likelihood ratio at which the sequential test gives up."""
 GUESS_WEIGHT = 5.0
@@ -79,12 +79,14 @@ def _pin(pairing: Pairing, model: Model, fit: Fit, links: Links, pairs: Rows, do
 
 
 @inner
-def _extend(tree: Tree, links: Links, count: int, reach: float) -> tuple[int, float, int]:
+def _extend(
+    tree: Tree, links: Links, count: int, reach: float, growth: float
+) -> tuple[int, float, int]:
     """Add the next nodes outwards, beyond the squared distance `reach`; -> both anew, and work."""
     first, work = int64(links.nodes[0]), 0
-    goal = min(count + max(2, int(GROWTH * count)), len(tree.points))
+    goal = min(count + max(2, int(growth * count)), len(tree.points))
     while count < goal:
-        wider = max(1.3 * reach, 0.8 * float(tree.spacing[first]) ** 2, 1e-12)
+        wider = max((1.0 + 0.6 * growth) * reach, 0.8 * float(tree.spacing[first]) ** 2, 1e-12)
         n_found, cost = within(tree, load(tree.points, first), reach, wider, links.nearby)
         reach, work = wider, work + cost
         for node in links.nearby[:n_found]:
@@ -118,7 +120,7 @@ def _underneath(tree: Tree, links: Links, count: int) -> tuple[int, int]:
     return within(tree, centre, -1.0, reach * (seen + 1.0) / max(seen - 1.0, 1.0), links.nearby)
 
 
-@kernel
+@frequent
 def grow(
     pairing: Pairing, model: Model, fit: Fit, links: Links, pairs: Rows, start: Start
 ) -> tuple[float, float, float, int, float, float, int]:
@@ -185,7 +187,10 @@ def grow(
         variance, old = estimate, count if rounds >= 0 else min(count, MOST_SAMPLED)
         rounds = max(rounds + (not growing), 0)
         settled |= rounds == MOST_ROUNDS
-        count, reach, cost = _extend(template.tree, links, count, reach)
+        growth = GROWTH * (3.0 if score > -ABANDON else 1.0)
+        if model.basis.shape[1]:  # chance pairs would hold a warp that has been carried too far
+            growth = min(max(3.0 / math.sqrt(count), 0.15), GROWTH)
+        count, reach, cost = _extend(template.tree, links, count, reach, growth)
         work, n_new = work + cost + 200, 0
         for slot in range(count):
             place_node(template, model, fit, links, slot)
@@ -215,7 +220,7 @@ def grow(
     return log_sum, variance, n_pairs, n_visible, freedom, n_under, work
 
 
-@kernel
+@frequent
 def describe(pairing: Pairing, links: Links, assignment: Rows, stride: int) -> tuple[float, ...]:
     """Statistics of the residuals, from every `stride`-th pair.
 

@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from fastmatch.kernels.geometry.raster import REACH, Raster, look_up
+from fastmatch.kernels.geometry.raster import Raster, look_up
 from fastmatch.kernels.geometry.tree import Tree, within
 from fastmatch.kernels.geometry.vectors import (
     ZERO,
@@ -36,6 +36,14 @@ class Features(NamedTuple):
     n_labels: int
 
 
+class Checks(NamedTuple):
+    """Verification points in a sample's frame, the most precise first."""
+
+    centres: Floats
+    halves: Floats
+    spreads: Floats  # (n, 3): the variance, and the height and the narrowness of a bell that has it
+
+
 class Nodes(Protocol):
     """One side of a match. The methods that take a `row` compare it with a moved template node."""
 
@@ -61,7 +69,7 @@ class Nodes(Protocol):
         """Whether this node has about that length and direction, give or take `turn` radians."""
 
     def support(
-        self, raster: Raster, rows: Rows, centre: Vector, half: Vector, variance: float, room: float
+        self, raster: Raster, rows: Rows, centre: Vector, half: Vector, spread: Vector, room: float
     ) -> tuple[float, int]:
         """Roughly the sum of `ratio` over all nodes, if each has this `room`; and the work."""
 
@@ -116,13 +124,11 @@ class Points(NamedTuple):
         return True
 
     def support(
-        self, raster: Raster, rows: Rows, centre: Vector, half: Vector, variance: float, room: float
+        self, raster: Raster, rows: Rows, centre: Vector, half: Vector, spread: Vector, room: float
     ) -> tuple[float, int]:
         """The nearest node alone, under a bell of finite width that needs no division."""
-        share = min(14.0 * variance * (raster.resolution / REACH) ** 2, 1.0)
-        width = share * (REACH / raster.resolution) ** 2
-        peak = 1.59 / width if self.tree.dims == 2 else 2.16 / (width * math.sqrt(width))
-        bell = max(1.0 - look_up(raster, centre) / share, 0.0) ** 2
+        _, peak, narrowness = spread
+        bell = max(1.0 - look_up(raster, centre) * narrowness, 0.0) ** 2
         return (1.0 + room * peak) * bell * bell, 3
 
 
@@ -179,8 +185,9 @@ class Segments(NamedTuple):
         return longer < 1.6 * shorter + leeway and aside < (leeway + turn * shorter) ** 2
 
     def support(
-        self, raster: Raster, rows: Rows, centre: Vector, half: Vector, variance: float, room: float
+        self, raster: Raster, rows: Rows, centre: Vector, half: Vector, spread: Vector, room: float
     ) -> tuple[float, int]:
+        variance = spread[0]
         count, work = within(self.tree, centre, -1.0, 9.0 * variance + 0.1 * dot(half, half), rows)
         total = 0.0
         for n in range(count):

@@ -8,29 +8,39 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fastmatch.kernels.geometry.association import Pairing
 from fastmatch.kernels.geometry.frames import Guess, Sample, Seeds, dual, frame, sow, volume
 from fastmatch.kernels.geometry.nodes import SLIDE, half_of, room_of
 from fastmatch.kernels.geometry.samples import DRAW, Sampler, scattered
-from fastmatch.kernels.geometry.vectors import ZERO, Axes, Rows, combine, dot, int64, load, times
+from fastmatch.kernels.geometry.vectors import (
+    ZERO,
+    Axes,
+    Rows,
+    Singles,
+    combine,
+    dot,
+    int64,
+    load,
+    times,
+)
 from fastmatch.kernels.jit import inline, inner, kernel, summing
 
 N_SAMPLED, N_VERIFYING = 40, 160
 SURPRISE = 0.02
 """An agreeing pair weighs the log of 1 plus this times the inverse of its chance of agreeing."""
 MIXER = np.uint64(6364136223846793005)
-Table = NDArray[np.float32]
 
 
 class Putative(NamedTuple):
     owners: Rows  # (m,): the template node of each of `Pairing.listed`
-    places: Table  # (6, m): in the template, and then in the scene
+    places: Singles  # (6, m): in the template, and then in the scene
     extents: tuple[float, float]  # of the two sides
-    keys: Table  # (m,): squared distances from the anchor, in extents
+    keys: Singles  # (m,): squared distances from the anchor, in extents
     near: Rows  # (N_VERIFYING + 1,): the pairs nearest to it
-    offsets: Table  # (8, N_VERIFYING): theirs from it, 1 over their squared tolerances, and weights
+    offsets: (
+        Singles  # (8, N_VERIFYING): theirs from it, 1 over their squared tolerances, and weights
+    )
 
 
 @summing
@@ -66,7 +76,7 @@ def _gather(pairs: Putative, start: int, below: float, wanted: int) -> tuple[int
 
 
 @inline
-def _misfit(offsets: Table, n: int, columns: Axes) -> np.float32:
+def _misfit(offsets: Singles, n: int, columns: Axes) -> np.float32:
     """A pair's squared residual under a linear map, over its squared tolerance."""
     (u, v, w), f, total = columns, np.float32, np.float32(0.0)
     for k in range(3):
@@ -76,7 +86,7 @@ def _misfit(offsets: Table, n: int, columns: Axes) -> np.float32:
 
 
 @summing
-def _consensus(offsets: Table, count: int, columns: Axes) -> float:
+def _consensus(offsets: Singles, count: int, columns: Axes) -> float:
     """A smooth count of the pairs that a linear map brings within their tolerances."""
     total = np.float32(0.0)
     for n in range(np.uint64(count)):

@@ -23,6 +23,7 @@ ORIGIN = 2.0**40
 class Raster(NamedTuple):
     squares: NDArray[np.uint8]  # (z, y, x), powers of two: FAR * (distance / REACH)**2
     resolution: float  # pixels to the unit
+    phantoms: float  # the density of the nodes that wrapping brings from elsewhere
 
 
 @inline

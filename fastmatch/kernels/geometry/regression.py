@@ -22,7 +22,7 @@ from fastmatch.kernels.jit import inline, inner, summing
 from fastmatch.model.inputs import Floats
 
 
-@inner
+@inline
 def residual(scene: Nodes, links: Links, slot: int, row: int, end: int) -> tuple[Vector, float]:
     """From an end of a moved node to that of a scene node: across the segment, and along it."""
     half, own = load(links.halves, slot), half_of(scene, row)
@@ -61,7 +61,7 @@ def _inner_product(a: Floats, i: int, b: Floats, j: int, size: int) -> float:
     return total
 
 
-@inner
+@inline
 def _forward(factor: Floats, table: Floats, row: int, size: int) -> float:
     """Divide a row by the Cholesky factor, in place; -> its squared length then."""
     total = 0.0
@@ -112,7 +112,7 @@ def linearise(
     return work
 
 
-@inner
+@inline
 def doubt_of(template: Nodes, model: Model, fit: Fit, node: int, size: int) -> float:
     """The variance of one coordinate of a node's place, under the last normal equations."""
     total = 0.0

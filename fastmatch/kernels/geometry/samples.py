@@ -3,8 +3,9 @@
 import math
 from typing import NamedTuple
 
-from fastmatch.kernels.geometry.frames import Guess, Sample, dual, frame
-from fastmatch.kernels.geometry.nodes import SLIDE, Nodes, half_of
+from fastmatch.kernels.geometry.frames import Guess, Sample, dual, frame, volume
+from fastmatch.kernels.geometry.nodes import SLIDE, Checks, Nodes, half_of
+from fastmatch.kernels.geometry.raster import REACH, Raster
 from fastmatch.kernels.geometry.tree import within
 from fastmatch.kernels.geometry.vectors import (
     ZERO,
@@ -12,6 +13,7 @@ from fastmatch.kernels.geometry.vectors import (
     Rows,
     combine,
     direction,
+    distance,
     dot,
     int64,
     load,
@@ -41,12 +43,16 @@ class Sampler(NamedTuple):
     n_checks: int
 
 
-class Checks(NamedTuple):
-    """Verification points in a sample's frame, the most precise first."""
+class Pattern(NamedTuple):
+    """A sample, measured once for a whole scan."""
 
-    centres: Floats
-    halves: Floats
-    variances: Floats
+    sample: Sample
+    inverse: Axes  # the dual of its frame
+    n_checks: int
+    leeway: float  # in the length of a side
+    sides: tuple[float, float, float, float]  # from the first node to each other, then from 1 to 2
+    near: float  # the least and the greatest length of those first sides in the scene
+    far: float  # 0 if the sample is degenerate
 
 
 @inline
@@ -66,7 +72,7 @@ def _neighbours(nodes: Nodes, row: int, reach: float, wanted: int, out: Rows) ->
 
 
 @inner
-def choose_sample(nodes: Nodes, guess: Guess, sampler: Sampler, rows: Rows) -> None:
+def _choose_sample(nodes: Nodes, guess: Guess, sampler: Sampler, rows: Rows) -> None:
     """Prefer nodes that are little used, and that make a regular triangle of a useful size.
 
     The hypotheses of a sample grow with a power of its size, and their precision only with it.
@@ -102,7 +108,7 @@ def choose_sample(nodes: Nodes, guess: Guess, sampler: Sampler, rows: Rows) -> N
                     least, offset, chosen = cost, aside, row
             first, second = (direction(offset), ZERO) if k == 1 else (first, direction(offset))
             b, c, d = chosen if k == 1 else b, chosen if k == 2 else c, chosen if k == 3 else d
-            total += least + (0.0 if spanning else 0.7 * math.log(side))
+            total += least + 0.7 * math.log(side) * (guess.size > 2)
         if total < best or not attempt:
             best, progress[SAMPLE], progress[SAMPLE + 1] = total, a, b
             progress[SAMPLE + 2], progress[SAMPLE + 3] = c, d
@@ -111,40 +117,62 @@ def choose_sample(nodes: Nodes, guess: Guess, sampler: Sampler, rows: Rows) -> N
 
 
 @inner
-def choose_checks(
-    nodes: Nodes, guess: Guess, sample: Sample, blur: float, rows: Rows, checks: Checks, wanted: int
-) -> tuple[int, Axes]:
-    """Fill `checks`; -> how many, and the dual of the sample's frame.
+def next_pattern(
+    nodes: Nodes, raster: Raster, guess: Guess, sampler: Sampler, checks: Checks, rows: Rows
+) -> Pattern:
+    """Measure the sample in hand, or a new one, and fill `checks`.
 
-    `blur` is the variance of a look-up. The sample's own noise counts by each point's leverage.
+    The sample's own noise counts by each verification point's leverage.
     """
-    tree, scale = nodes.tree, math.sqrt(guess.low * guess.high)
-    axes, origin = frame(tree, sample, guess.stretch > 1.0, 1.0), load(tree.points, sample[0])
-    inverse, noise, lever = dual(axes), guess.noise**2, 1.0
+    if not sampler.progress[LEAF]:
+        _choose_sample(nodes, guess, sampler, rows)
+    tree, at, scale = nodes.tree, sampler.progress, math.sqrt(guess.low * guess.high)
+    sample, wanted = (at[SAMPLE], at[SAMPLE + 1], at[SAMPLE + 2], at[SAMPLE + 3]), sampler.n_checks
+    a, b = load(tree.points, sample[0]), load(tree.points, sample[1])
+    c, d = load(tree.points, sample[2]), load(tree.points, sample[3])
+    sides = distance(a, b), distance(a, c), distance(a, d), distance(b, c)
+    inverse, noise, lever = dual(frame(tree, sample, guess.stretch > 1.0, 1.0)), guess.noise**2, 1.0
+    shortest, longest, slide = math.inf, 0.0, 0.0
     for k in range(guess.size):
-        half = half_of(nodes, sample[k])
+        half, side = half_of(nodes, sample[k]), sides[k - (k > 0)]
         noise += (0.5 * SLIDE * scale) ** 2 * dot(half, half) / guess.size
+        shortest, longest, slide = (
+            min(shortest, side),
+            max(longest, side),
+            max(slide, dot(half, half)),
+        )
     if guess.stretch == 1.0 and tree.dims == 3:  # a thin triangle leaves the turn about it unsure
-        height = combine(ZERO, inverse, minus(load(tree.points, sample[2]), origin))[1]
-        lever = 1.0 / (height**2 + noise / (scale**2 * dot(axes[0], axes[0])))
-    count = int64(0)
+        lever = 1.0 / (
+            combine(ZERO, inverse, minus(c, a))[1] ** 2 + noise / (scale * sides[0]) ** 2
+        )
+    count, pixel, variances = int64(0), 1.0 / raster.resolution, checks.spreads[:, 0]
     for n in range(_neighbours(nodes, sample[0], 0.0, 2 * wanted + guess.size, rows)):
         row = int64(rows[n])
-        apart = minus(load(tree.points, row), origin)
+        apart = minus(load(tree.points, row), a)
         x, y, z = combine(ZERO, inverse, apart)
         aside = y * y + (z * z if tree.dims == 3 else 0.0)
-        variance = guess.noise**2 + blur + noise * (x * x + (1.0 - x) ** 2 + 2.0 * lever * aside)
-        variance += (guess.bend * scale) ** 2 * dot(apart, apart)
-        if row in sample or not variance < (
-            checks.variances[count - 1] if count == wanted else math.inf
-        ):
+        variance = noise * (x * x + (1.0 - x) ** 2 + 2.0 * lever * aside) + pixel * pixel / 12.0
+        variance += guess.noise**2 + (guess.bend * scale) ** 2 * dot(apart, apart)
+        taken = row == sample[0] or row == sample[1] or row == sample[2] or row == sample[3]
+        if taken or not variance < (variances[count - 1] if count == wanted else math.inf):
             continue
-        at, count = min(count, wanted - 1), min(count + 1, wanted)
-        while at and checks.variances[at - 1] > variance:
-            store(checks.centres, at, load(checks.centres, at - 1))
-            store(checks.halves, at, load(checks.halves, at - 1))
-            checks.variances[at], at = checks.variances[at - 1], at - 1
-        store(checks.centres, at, (x, y, z))
-        store(checks.halves, at, combine(ZERO, inverse, half_of(nodes, row)))
-        checks.variances[at] = variance
-    return count, inverse
+        k, count = min(count, wanted - 1), min(count + 1, wanted)
+        while k and variances[k - 1] > variance:
+            store(checks.centres, k, load(checks.centres, k - 1))
+            store(checks.halves, k, load(checks.halves, k - 1))
+            variances[k], k = variances[k - 1], k - 1
+        store(checks.centres, k, (x, y, z))
+        store(checks.halves, k, combine(ZERO, inverse, half_of(nodes, row)))
+        variances[k] = variance
+    for k in range(count):  # the bell is (1 - squared / width)**4, and no wider than the raster's
+        width = min(14.0 * variances[k], (REACH * pixel) ** 2)
+        peak = 1.59 / width if tree.dims == 2 else 2.16 / (width * math.sqrt(width))
+        store(checks.spreads, k, (variances[k], peak, (REACH * pixel) ** 2 / width))
+    leeway = 3.2 * guess.noise + guess.high * (
+        2.0 * SLIDE * math.sqrt(slide) + guess.bend * sides[0]
+    )
+    sound = shortest > 0.0 and abs(volume(inverse)) * longest**3 < 1e3
+    far = guess.high * longest * guess.stretch + leeway if sound else 0.0
+    return Pattern(
+        sample, inverse, count, leeway, sides, guess.low * shortest / guess.stretch - leeway, far
+    )

@@ -8,11 +8,12 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from fastmatch.kernels.geometry.association import Pairing
 from fastmatch.kernels.geometry.frames import Guess, Sample, Seeds, frame, sow, volume
 from fastmatch.kernels.geometry.nodes import (
-    SLIDE,
+    Checks,
     Nodes,
     agrees,
     half_of,
@@ -21,20 +22,13 @@ from fastmatch.kernels.geometry.nodes import (
     support,
 )
 from fastmatch.kernels.geometry.raster import Raster
-from fastmatch.kernels.geometry.samples import (
-    DRAW,
-    LEAF,
-    SAMPLE,
-    Checks,
-    Sampler,
-    choose_checks,
-    choose_sample,
-)
-from fastmatch.kernels.geometry.tree import first_row, within
+from fastmatch.kernels.geometry.samples import DRAW, LEAF, Pattern, Sampler, next_pattern
+from fastmatch.kernels.geometry.tree import Tree, first_row, within
 from fastmatch.kernels.geometry.vectors import (
     ZERO,
     Axes,
     Rows,
+    Singles,
     Vector,
     combine,
     distance,
@@ -46,7 +40,7 @@ from fastmatch.kernels.geometry.vectors import (
     squared_distance,
     times,
 )
-from fastmatch.kernels.jit import inline, inner, kernel
+from fastmatch.kernels.jit import frequent, inline
 
 QUOTA = 20_000_000
 """The work after which a call returns, so that Python can look at the clock."""
@@ -69,19 +63,11 @@ class Zone(NamedTuple):
 
 class Scratch(NamedTuple):
     checks: Checks
-    nearby: Rows  # round a leaf
-    queried: Rows
-    rings: Rows  # (3, S + 1): the partners that may suit each further node of the sample
+    rows: Rows  # (5, S + 1): three RINGS, the rows NEARBY a leaf, and those that a QUERY found
+    offsets: Singles  # (3, S + 32): of the nearby rows, from the leaf's middle
 
 
-class Pattern(NamedTuple):
-    """A sample, measured once for a whole scan."""
-
-    sample: Sample
-    inverse: Axes
-    n_checks: int
-    leeway: float  # in the length of a side
-    sides: tuple[float, float, float, float]  # from the first node to each other, then from 1 to 2
+NEARBY, QUERY = 3, 4
 
 
 @inline
@@ -94,48 +80,68 @@ def _likeness(pairing: Pairing, node: int, row: int) -> float:
 
 
 @inline
+def _gather(tree: Tree, leaf: int, pattern: Pattern, scratch: Scratch) -> tuple[Vector, int, int]:
+    """List the rows that may be in a ring round a node of the leaf; -> its middle, count, work."""
+    cell = (1 << tree.depth) + leaf
+    low, high = load(tree.boxes, 2 * cell), load(tree.boxes, 2 * cell + 1)
+    middle, radius = times(plus(low, high, 1.0), 0.5), 0.5 * distance(low, high)
+    near, far = pattern.near - radius, pattern.far + radius
+    count, work = within(tree, middle, near * abs(near), far * far, scratch.rows[NEARBY])
+    for n in range(count):
+        x, y, z = minus(load(tree.points, int64(scratch.rows[NEARBY, n])), middle)
+        scratch.offsets[0, n], scratch.offsets[1, n], scratch.offsets[2, n] = x, y, z
+    return middle, count, work + 2 * count
+
+
+@inline
+def _ring(scratch: Scratch, k: int, count: int, centre: Vector, least: float, most: float) -> int:
+    """List in ring k the nearby rows that are this far from a centre; -> how many."""
+    at, f, size = scratch.offsets, np.float32, int64(0)
+    rounding = 4e-7 * (abs(centre[0]) + abs(centre[1]) + abs(centre[2]) + most)
+    low, high = f(max(least - rounding, 0.0) ** 2), f((most + rounding) ** 2)
+    x, y, z = f(centre[0]), f(centre[1]), f(centre[2])
+    for start in range(0, count, 32):
+        bits = np.uint32(0)
+        for lane in range(32):  # a loop that vectorises
+            n = np.uint64(start + lane)
+            squared = (at[0, n] - x) ** 2 + (at[1, n] - y) ** 2 + (at[2, n] - z) ** 2
+            bits = np.uint32(bits | np.uint32(1 << lane) * ((squared > low) & (squared <= high)))
+        left = int64(bits) & ((1 << min(count - start, 32)) - 1)
+        while left:
+            row = scratch.rows[NEARBY, np.uint64(start + trailing_zeros(left))]
+            scratch.rows[k, np.uint64(size)], size, left = row, size + 1, left & (left - 1)
+    return size
+
+
+@inline
 def _scales(
-    scales: tuple[float, float], a: Vector, b: Vector, side: float, leeway: float, stretch: float
+    scales: tuple[float, float], length: float, side: float, leeway: float, stretch: float
 ) -> tuple[float, float]:
-    """Narrow a range of scales to those at which a side of the sample fits between two nodes."""
-    length = distance(a, b)
+    """Narrow a range of scales to those at which a side of the sample has this length."""
     low, high = (length - leeway) / (side * stretch), (length + leeway) * stretch / side
     return max(scales[0], low), min(scales[1], high) if length else 0.0
 
 
 @inline
 def _verify(
-    scene: Nodes,
-    raster: Raster,
-    scratch: Scratch,
-    count: int,
-    presence: float,
-    anchor: int,
-    axes: Axes,
+    scene: Nodes, raster: Raster, scratch: Scratch, count: int, presence: float, a: int, axes: Axes
 ) -> tuple[float, int]:
     """The likelihood ratio of the verification points, or 0 once it is too low; and the work."""
-    checks, origin, room = (
-        scratch.checks,
-        load(scene.tree.points, anchor),
-        room_of(scene.tree, anchor),
-    )
-    odds, work = 1.0, 10
+    checks, origin, room = scratch.checks, load(scene.tree.points, a), room_of(scene.tree, a)
+    odds, work, room = 1.0, 10, room / (1.0 + room * raster.phantoms)
     for k in range(count):
-        centre, half = (
-            combine(origin, axes, load(checks.centres, k)),
-            combine(ZERO, axes, load(checks.halves, k)),
-        )
-        ratio, cost = support(
-            scene, raster, scratch.queried, centre, half, checks.variances[np.uint64(k)], room
-        )
+        centre = combine(origin, axes, load(checks.centres, k))
+        half = combine(ZERO, axes, load(checks.halves, k))
+        spread = load(checks.spreads, k)
+        ratio, cost = support(scene, raster, scratch.rows[QUERY], centre, half, spread, room)
         odds, work = odds * (1.0 - presence + presence * ratio), work + cost
         if k >= 3 and odds < REJECT:
             return 0.0, work
     return odds, work
 
 
-@inner
-def _scan_anchor(
+@inline
+def _test_rings(
     pairing: Pairing,
     raster: Raster,
     guess: Guess,
@@ -150,98 +156,54 @@ def _scan_anchor(
     The other counts are those of the rings. `limits` are the odds to beat and the greatest turn.
     Returns the odds to beat now, the hypotheses' total weight, and the work.
     """
-    template, scene, points, rings = (
-        pairing.template,
-        pairing.scene,
-        pairing.scene.tree.points,
-        scratch.rings,
-    )
+    template, scene, points = pairing.template, pairing.scene, pairing.scene.tree.points
     own, sides, leeway, stretch = pattern.sample, pattern.sides, pattern.leeway, guess.stretch
     a, (floor, angle), total, work = counts[0], limits, 0.0, 0
     origin, start = load(points, a), load(template.tree.points, own[0])
     first, turn = minus(load(template.tree.points, own[1]), start), leeway / (guess.low * sides[0])
-    shrink = volume(pattern.inverse) * guess.handedness
+    shrink, low, high = volume(pattern.inverse) * guess.handedness, guess.low, guess.high
     for second in range(counts[1]):
-        b = int64(rings[0, second])
-        by_two = guess.low, guess.high
+        b = int64(scratch.rows[0, second])
+        end, by_two = load(points, b), (low, high)
         if guess.size > 2:
-            by_two = _scales(by_two, origin, load(points, b), sides[0], leeway, stretch)
+            by_two = _scales(by_two, distance(origin, end), sides[0], leeway, stretch)
         if angle + turn < math.pi:
-            reached = minus(load(points, b), origin)
-            if dot(first, reached) < math.cos(angle + turn + math.log(stretch)) * sides[
-                0
-            ] * math.sqrt(dot(reached, reached)):
+            cosine = dot(first, minus(end, origin)) / (sides[0] * distance(origin, end))
+            if cosine < math.cos(min(angle + turn + math.log(stretch), math.pi)):
                 continue
-        if work > 4 * QUOTA:
-            break
-        for third in range(counts[2]):
-            c, by_three, work = a, by_two, work + 4
+        for third in range(counts[2] if work < 4 * QUOTA else 0):
+            c, fit, work = a, by_two, work + 4
             if guess.size > 2:
-                c = int64(rings[1, third])
-                by_three = _scales(
-                    by_two, load(points, b), load(points, c), sides[3], leeway, stretch
-                )
-                if by_three[0] > by_three[1]:
-                    continue
-                by_three = _scales(by_three, origin, load(points, c), sides[1], leeway, stretch)
-            for fourth in range(counts[3] if by_three[0] <= by_three[1] else 0):
-                d = int64(rings[2, fourth]) if guess.size > 3 else a
-                axes = frame(scene.tree, (a, b, c, d), stretch > 1.0, guess.handedness)
+                c = int64(scratch.rows[1, third])
+                fit = _scales(fit, distance(end, load(points, c)), sides[3], leeway, stretch)
+                if fit[0] <= fit[1]:
+                    fit = _scales(fit, distance(origin, load(points, c)), sides[1], leeway, stretch)
+            for fourth in range(counts[3] if fit[0] <= fit[1] else 0):
+                rows = a, b, c, int64(scratch.rows[2, fourth]) if guess.size > 3 else a
+                axes = frame(scene.tree, rows, stretch > 1.0, guess.handedness)
+                weight, work = 1.0, work + 4
                 if stretch > 1.0:
-                    cube, work = volume(axes) * shrink, work + 8
-                    if not (0.8 * guess.low**3 < cube < 1.25 * guess.high**3):
-                        continue
-                weight = 1.0
+                    weight *= 0.8 * low**3 < volume(axes) * shrink < 1.25 * high**3
                 for k in range(guess.size):
-                    half = combine(
-                        ZERO, axes, combine(ZERO, pattern.inverse, half_of(template, own[k]))
+                    half = combine(ZERO, pattern.inverse, half_of(template, own[k]))
+                    weight *= agrees(
+                        scene, rows[k], combine(ZERO, axes, half), 3 * guess.noise, turn
                     )
-                    weight *= agrees(scene, (a, b, c, d)[k], half, 3.0 * guess.noise, turn)
                 if not weight:
                     continue
                 odds, cost = _verify(
                     scene, raster, scratch, pattern.n_checks, guess.presence, a, axes
                 )
                 for k in range(guess.size if scene.features.table.shape[1] else 0):
-                    weight *= _likeness(pairing, own[k], (a, b, c, d)[k])
-                total, work = total + weight, work + cost
-                if odds * weight > floor:
-                    floor, _ = sow(
-                        seeds,
-                        guess,
-                        odds * weight,
-                        (own, (a, b, c, d)),
-                        (start, origin),
-                        pattern.inverse,
-                        axes,
-                    )
+                    weight *= _likeness(pairing, own[k], rows[k])
+                total, work, odds = total + weight, work + cost, odds * weight
+                if odds > floor:
+                    ends = start, origin
+                    floor, _ = sow(seeds, guess, odds, (own, rows), ends, pattern.inverse, axes)
     return floor, total, work
 
 
-@inner
-def _measure(
-    template: Nodes, raster: Raster, guess: Guess, sampler: Sampler, scratch: Scratch
-) -> Pattern:
-    if not sampler.progress[LEAF]:
-        choose_sample(template, guess, sampler, scratch.queried)
-    rows, blur = sampler.progress, 1.0 / (12.0 * raster.resolution**2)
-    sample = rows[SAMPLE], rows[SAMPLE + 1], rows[SAMPLE + 2], rows[SAMPLE + 3]
-    count, inverse = choose_checks(
-        template, guess, sample, blur, scratch.queried, scratch.checks, sampler.n_checks
-    )
-    points, slide = template.tree.points, 0.0
-    a, b = load(points, sample[0]), load(points, sample[1])
-    c, d = load(points, sample[2]), load(points, sample[3])
-    sides = distance(a, b), distance(a, c), distance(a, d), distance(b, c)
-    for k in range(guess.size):
-        slide = max(slide, dot(half_of(template, sample[k]), half_of(template, sample[k])))
-    leeway = 3.2 * guess.noise + guess.high * (
-        2.0 * SLIDE * math.sqrt(slide) + guess.bend * sides[0]
-    )
-    return Pattern(sample, inverse, count, leeway, sides)
-
-
-@kernel
+@frequent
 def scan(
     pairing: Pairing,
     raster: Raster,
@@ -258,83 +220,52 @@ def scan(
     """
     tree, progress, done, work = pairing.scene.tree, sampler.progress, 0, 0
     floor, total, n_leaves, scanned = 1e-300, 0.0, 1 << tree.depth, 1e-300
+    choosy = pairing.scene.features.table.shape[1] + len(pairing.listed) > 0
     while done < n_samples and work < QUOTA:
-        pattern = _measure(pairing.template, raster, guess, sampler, scratch)
-        own, sides, work = pattern.sample, pattern.sides, work + 1000 + 600 * sampler.n_tries
+        queried = scratch.rows[QUERY]
+        pattern = next_pattern(pairing.template, raster, guess, sampler, scratch.checks, queried)
+        own, work = pattern.sample, work + 1000 + 600 * sampler.n_tries
         offset = minus(load(pairing.template.tree.points, own[0]), zone.centre)
         expected = plus(zone.target, offset, zone.scale)
         allowed = (zone.radius + zone.slope * math.sqrt(dot(offset, offset)) + pattern.leeway) ** 2
-        shortest, longest = math.inf, 0.0
-        for k in range(guess.size - 1):
-            shortest, longest = min(shortest, sides[k]), max(longest, sides[k])
-        if not (shortest > 0.0 and abs(volume(pattern.inverse)) * longest**3 < 1e3):
-            progress[LEAF] = n_leaves  # the sample is degenerate
-        near = guess.low * shortest / guess.stretch - pattern.leeway
-        far = guess.high * longest * guess.stretch + pattern.leeway
         least_room = (guess.noise / CROWDED) ** tree.dims / pairing.weights[own[0]]
+        progress[LEAF] = progress[LEAF] if pattern.far else n_leaves
         while progress[LEAF] < n_leaves and work < QUOTA:
-            leaf, n_nearby = progress[LEAF], -1
+            leaf, n_nearby, middle = progress[LEAF], -1, ZERO
             progress[LEAF], scanned = leaf + 1, scanned + 1.0 / n_leaves
             for a in range(first_row(tree, leaf), first_row(tree, leaf + 1)):
                 origin, work = load(tree.points, a), work + 3
-                if (
-                    room_of(tree, a) <= least_room
-                    or squared_distance(origin, expected) > allowed
-                    or not _likeness(pairing, own[0], a)
-                ):
+                if room_of(tree, a) <= least_room or squared_distance(origin, expected) > allowed:
+                    continue
+                if choosy and not _likeness(pairing, own[0], a):
                     continue
                 if n_nearby < 0:
-                    low, high = (
-                        load(tree.boxes, 2 * (n_leaves + leaf)),
-                        load(tree.boxes, 2 * (n_leaves + leaf) + 1),
-                    )
-                    radius = 0.5 * distance(low, high)
-                    inner_edge = (near - radius) * abs(near - radius)
-                    n_nearby, cost = within(
-                        tree,
-                        times(plus(low, high, 1.0), 0.5),
-                        inner_edge,
-                        (far + radius) ** 2,
-                        scratch.nearby,
-                    )
+                    middle, n_nearby, cost = _gather(tree, leaf, pattern, scratch)
                     work += cost
                 b = c = d = int64(1)
                 for k in range(guess.size - 1):
-                    least = max(guess.low * sides[k] / guess.stretch - pattern.leeway, 0.0) ** 2
-                    most, count = (
-                        (guess.high * sides[k] * guess.stretch + pattern.leeway) ** 2,
-                        int64(0),
+                    least = guess.low * pattern.sides[k] / guess.stretch - pattern.leeway
+                    most = guess.high * pattern.sides[k] * guess.stretch + pattern.leeway
+                    size = _ring(
+                        scratch, k, n_nearby if b else 0, minus(origin, middle), least, most
                     )
-                    for n in range(n_nearby if b else 0):
-                        row = int64(scratch.nearby[np.uint64(n)])
-                        squared = squared_distance(load(tree.points, row), origin)
-                        scratch.rings[k, np.uint64(count)] = row
-                        count += (squared > least) & (squared <= most)
-                    if pairing.scene.features.table.shape[1] or len(pairing.listed):
-                        listed, count = count, int64(0)
-                        for n in range(listed):
-                            scratch.rings[k, count] = scratch.rings[k, n]
-                            count += (
-                                _likeness(pairing, own[k + 1], int64(scratch.rings[k, n])) > 0.0
-                            )
-                    b, c, d, work = (
-                        count if k == 0 else b,
-                        count if k == 1 else c,
-                        count if k == 2 else d,
-                        work + 8 + n_nearby,
-                    )
-                if b:
-                    floor, weight, cost = _scan_anchor(
-                        pairing,
-                        raster,
-                        guess,
-                        pattern,
-                        scratch,
-                        seeds,
-                        (a, b, c, d),
-                        (floor, zone.angle),
-                    )
-                    total, work = total + weight, work + cost
+                    listed, size = (size, int64(0)) if choosy else (int64(0), size)
+                    for n in range(listed):
+                        row = scratch.rows[k, size] = scratch.rows[k, n]
+                        size += _likeness(pairing, own[k + 1], int64(row)) > 0.0
+                    b, c, d = size if k == 0 else b, size if k == 1 else c, size if k == 2 else d
+                    work += 8 + n_nearby // 4 + 3 * listed
+                floor, weight, cost = _test_rings(
+                    pairing,
+                    raster,
+                    guess,
+                    pattern,
+                    scratch,
+                    seeds,
+                    (a, b, c, d),
+                    (floor, zone.angle),
+                )
+                total, work = total + weight, work + cost
             floor = max(floor, 0.3 * guess.bar * total / max(scanned, 1.0))
         if progress[LEAF] == n_leaves:
             progress[DRAW], progress[LEAF], done = progress[DRAW] + 1, 0, done + 1

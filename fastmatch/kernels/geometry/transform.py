@@ -52,7 +52,7 @@ def apply(matrix: Floats, point: Vector, last: float) -> tuple[Vector, float]:
     ), matrix[3, 0] * x + matrix[3, 1] * y + matrix[3, 2] * z + matrix[3, 3] * last
 
 
-@inner
+@inline
 def move(model: Model, fit: Fit, point: Vector, end: int) -> tuple[Vector, Vector, float]:
     """-> the point's place in the scene, its warped place, and the divisor of the projection.
 
@@ -69,7 +69,7 @@ def move(model: Model, fit: Fit, point: Vector, end: int) -> tuple[Vector, Vecto
     return times(image, 1.0 / divisor if divisor > 0.0 else math.nan), (x, y, z), divisor
 
 
-@inner
+@inline
 def differentiate(model: Model, fit: Fit, point: Vector, end: int, size: int) -> None:
     """Fill the Jacobian of a point's place in the first `size` parameters."""
     place, warped, divisor = move(model, fit, point, end)

@@ -13,6 +13,7 @@ from fastmatch.model.inputs import Floats
 Vector: TypeAlias = tuple[float, float, float]
 Axes: TypeAlias = tuple[Vector, Vector, Vector]
 Rows: TypeAlias = NDArray[np.int32]
+Singles: TypeAlias = NDArray[np.float32]
 int64 = cast(Callable[[Any], int], np.int64)
 """Widens a row number or a literal, so that a kernel that takes it is compiled only once."""
 ZERO: Vector = (0.0, 0.0, 0.0)

@@ -136,7 +136,9 @@ class Family:
     def _basis(self) -> Floats:
         """The leading eigenfunctions of a Gaussian process, by Nystrom's method, at every end."""
         template = self.template
-        size = min(int(template.count**0.5 * template.dims / 2) + 10, template.count, MOST_BASIS)
+        size = min(
+            int(template.count**0.5 * (template.dims - 1.4)) + 12, template.count, MOST_BASIS
+        )
         rows = np.linspace(0, template.count - 1, min(2 * size, template.count)).astype(int)
         self._centres, self._length = template.tree.points[rows], WARP_LENGTH * template.radius
         values, vectors = np.linalg.eigh(
@@ -182,7 +184,7 @@ class Family:
         """Whether the transform is within the caller's limits, to within the noise."""
         angle, dims = self.options.max_angle, self.scene.dims
         if not (angle or self.max_shift):
-            return self.allows_scale(matrix)
+            return len(self.model.generators) == self.model.n_motions or self.allows_scale(matrix)
         local = self._at_centre(matrix)
         turn = math.acos(min(max((np.trace(local.rotation) + 2 - dims) / 2, -1), 1))
         if angle and turn > angle + noise / (local.scale * self.template.radius):
@@ -201,10 +203,10 @@ class Family:
         """The transform in the caller's units."""
         template, scene, dims = self.template, self.scene, self.scene.dims
         (a, b, c), (x, y, z), u, v = template.centre, scene.centre, template.unit, scene.unit
-        inwards = [1 / u, 0, 0, -a / u], [0, 1 / u, 0, -b / u], [0, 0, 1 / u, -c / u], [0, 0, 0, 1]
-        outwards = [v, 0, 0, x], [0, v, 0, y], [0, 0, v, z], [0, 0, 0, 1]
-        sides = np.array([inwards, outwards])
-        matrix = sides[1] @ fit.matrix @ sides[0]
+        inwards = [1, 0, 0, -a, 0, 1, 0, -b, 0, 0, 1, -c, 0, 0, 0, u]
+        outwards = [v, 0, 0, x, 0, v, 0, y, 0, 0, v, z, 0, 0, 0, 1]
+        sides = np.array(inwards + outwards).reshape(2, 4, 4)
+        matrix = sides[1].dot(fit.matrix).dot(sides[0] / u)
         linear = Transform(matrix if dims == 3 else matrix.take(PLANE), underdetermined)
         if self.options.model != "smooth":
             return linear

@@ -60,6 +60,7 @@ class Tier(Stream):
     reverse: bool
     level: float  # the noise that its raster suits
     batch: int  # the draws to make at first
+    brief: bool = False  # only its best few hypotheses are refined
     base: Placement | None = None  # if the samples are of the template as this moves it
     state: Any = None
 
@@ -101,7 +102,7 @@ class Planner:
         noise = self._given(scales[0], reverse) or _rung(USUAL_NOISE * min(scales[0], 1.0))
         tiers = [self._tier(scales, noise, WHOLE, hand, reverse, 4) for hand in self.hands]
         for tier in tiers:  # cheap draws are made at once, and then count towards the rivals
-            tier.batch = min(int(FIRST_WORK / tier.cost), 1 + self.sides(reverse)[0].count // 3, 8)
+            tier.batch = min(int(FIRST_WORK / tier.cost), self.sides(reverse)[0].count // 2 - 3, 7)
             tier.needed = max(tier.needed, tier.batch)
         return tiers
 
@@ -132,7 +133,7 @@ class Planner:
         passing = 0.9 / (1 + min(best.noise / (0.08 * best.pose.spacing), 1.2) ** 4)
         draws = draws_needed(passing * max(presence, 0.5) ** (self.size - shaped), RIVAL_MISS)
         disjoint = 1 + count - int(0.9 * best.n_pairs)  # one of so many has no missing node
-        draws = 2 * draws if effort else min(draws, int(disjoint / passing))
+        draws = 2 * draws if effort else min(draws, int(disjoint / passing**0.6))
         draws = (96 if effort else 16) if self.listed else draws
         if not self.noise and not (0.25 * (effort > 0) * level < best.noise < 1.5 * level):
             level, drawn = _rung(max(best.noise, 0.16 * level)), 0
@@ -141,10 +142,13 @@ class Planner:
         finer = 1.0 if self.noise or effort else min(max(1.3 * best.noise / level, 0.25), 1.0)
         overlap = Overlap(min(max(presence, best.pose.share * (not effort), 0.3), 0.85), 1, 1, True)
         ranges = self._octaves() if effort > 1 else [self._near(best, 1.25 if effort else 1.02)]
-        for scales, hand in product(ranges, self.hands):
+        hands = self.hands
+        if self.job.sky and not effort:  # the two hands are two cameras, not two kinds of copy
+            hands = (-1.0,) if best.pose.mirrored else (1.0,)
+        for scales, hand in product(ranges, hands):
             noise = level * math.sqrt(scales[0] * scales[1]) if self.reverse else level
             tier = self._tier(scales, noise * finer, overlap, hand, self.reverse, draws)
-            tier.batch, tier.level = draws, noise
+            tier.batch, tier.level, tier.brief = draws, noise, not effort
             if shaped:
                 tier.guess = tier.guess._replace(size=self.dims, low=1.0, high=1.0, stretch=1.0)
                 tier.base, tier.cost = (
@@ -208,6 +212,7 @@ class Planner:
             hopeless = not overlap.required and own.count * share < self.size + 3
             if overlap is not WHOLE and (hopeless or share < 0.9 * self.least_share):
                 continue
+            coarser = -math.inf
             for noise in levels:
                 spacing = min(max(usual, noise / 0.1), widest if scale < 1 else other.sparsest)
                 finest = noise == levels[-1] and not given
@@ -216,13 +221,17 @@ class Planner:
                 )
                 if margin < -6 and not (overlap is WHOLE and (given or noise < 0.05 * usual)):
                     continue
+                # A level is needed if a copy convinces at it, unless a coarser one finds that too.
+                plain = self._forecast(own, other, overlap, noise / spacing)
+                needed = noise < REQUIRED_NOISE * spacing and (
+                    overlap is WHOLE or (plain > -2 and (coarser < 3 or noise > 0.03 * usual))
+                )
+                coarser = plain if noise < REQUIRED_NOISE * spacing else -math.inf
                 weight = 1.0 if given else _noise_prior(noise, scale, other)
                 for hand in self.hands:
                     tier = self._tier(scales, noise, overlap, hand, reverse)
                     tier.prior *= prior * weight * (1.0 if margin > 0 else 0.3)
-                    tier.required &= prior > 0.05 and bool(
-                        given or noise < REQUIRED_NOISE * spacing
-                    )
+                    tier.required &= prior > 0.05 and bool(given or needed)
                     yield tier
                 if margin > 15 and noise < 0.06 * min(usual, 3 * other.densest) * overlap.presence:
                     break  # a finer level would find nothing that this one misses
@@ -294,7 +303,7 @@ def _cost_of_anchor(guess: Guess, searched: Index) -> float:
             ring = min((dims + 1) * (far**dims - near**dims) / spacing**dims, searched.count)
             around = min((dims + 1) * (far / spacing + 2) ** dims, searched.count)
             total += share * (
-                20 + around + (ring + ring ** (guess.size - 1) / 4) * 30 / guess.presence
+                20 + around / 3 + (ring + ring ** (guess.size - 1) / 4) * 30 / guess.presence
             )
     return total
 

@@ -7,8 +7,9 @@ import numpy as np
 
 from fastmatch.kernels.geometry.association import Pairing
 from fastmatch.kernels.geometry.frames import Seeds
+from fastmatch.kernels.geometry.nodes import Checks
 from fastmatch.kernels.geometry.putative import sample_pairs
-from fastmatch.kernels.geometry.samples import DRAW, Checks, Sampler
+from fastmatch.kernels.geometry.samples import DRAW, Sampler
 from fastmatch.kernels.geometry.scan import Scratch, Zone, scan
 from fastmatch.kernels.geometry.vectors import ZERO, Rows
 from fastmatch.matching.driver import CERTAIN
@@ -24,7 +25,7 @@ MOST_CHECKS, MOST_SEEDS, MOST_PAIRS = 64, 64, 24
 SEED_WORK = 40_000
 """One hypothesis is refined for about this much work in drawing them, and a few at least."""
 BATCH_WORK = 150_000
-TRY_WORK, MOST_TRIES = 25_000, 24
+TRY_WORK, MOST_TRIES = 20_000, 24
 """A sample is the best of one try for each this much work that it will cost."""
 ANYWHERE = Zone(ZERO, ZERO, 0.0, math.inf, 0.0, math.pi)
 NONE_SETTLED = np.empty((0, 0), np.int32)
@@ -37,10 +38,9 @@ class Geometric:
         self.refiner, self.job, self.tiers = refiner, refiner.job, list[Tier]()
         self.planner = Planner(refiner, hands or (1.0, -1.0)[: 1 + refiner.options.reflection])
         counts = self.job.template.count, self.job.scene.count
-        rows, checks = np.empty((5, max(counts) + 1), np.int32), np.empty((2, MOST_CHECKS, 3))
-        self.scratch = Scratch(
-            Checks(checks[0], checks[1], np.empty(MOST_CHECKS)), rows[0], rows[1], rows[2:]
-        )
+        checks, offsets = np.empty((3, MOST_CHECKS, 3)), np.zeros((3, max(counts) + 32), np.float32)
+        rows = np.empty((5, max(counts) + 1), np.int32)
+        self.scratch = Scratch(Checks(checks[0], checks[1], checks[2]), rows, offsets)
         pairs = np.empty((MOST_SEEDS, MOST_PAIRS, 2), np.int32)
         self.seeds = np.empty(MOST_SEEDS, np.int32), pairs, np.empty((MOST_SEEDS, 4, 4))
         self.uses = np.zeros(counts[0]), np.zeros(counts[1])
@@ -112,7 +112,8 @@ class Geometric:
         progress[DRAW] = 1000 * self.n_streams
         spans = own.diagonal * guess.low > 0.7 * other.diagonal and own.count * 3 < other.count
         spans &= guess.size == 2 and own.count <= 64 and guess.low == guess.high
-        n_checks = min(int((7 + 60 * min(guess.noise, 0.2)) / guess.presence), MOST_CHECKS)
+        n_checks = 7 + 60 * min(guess.noise, 0.2) + 1.5 * math.log1p(other.count / 2000)
+        n_checks = min(int(n_checks / guess.presence), MOST_CHECKS)
         n_tries = min(1 + int(tier.cost / TRY_WORK), MOST_TRIES)
         tier.state = pairing, Sampler(progress, anchors, uses, spans, n_tries, n_checks)
 
@@ -145,7 +146,7 @@ class Geometric:
             if one := refiner.refine(matrix, pairs, noise, presence, mirrored):
                 if one.evidence > CONVINCING and not listed and _matters(one, pool):
                     one = widen(refiner, one)
-                if one.evidence > CERTAIN and self.brief and (one.faithful or listed):
+                if one.evidence > CERTAIN and self.brief and (one.whole or listed):
                     self.floor = max(self.floor, odds[k] ** (1 / 3))
                 settled.append(one.assignment)
                 yield one
@@ -159,6 +160,7 @@ class Geometric:
         batch = min(BATCH_WORK * (4 if len(owners) else 1) / tier.cost, tier.batch + tier.drawn)
         count = int(min(max(batch, 1), tier.needed - tier.drawn))
         n_seeds = 1 + count // 16 if len(owners) else int(count * (2 + tier.cost / SEED_WORK)) + 2
+        n_seeds = min(n_seeds, 1 + count // 2) if tier.brief else n_seeds
         if tier.reverse:
             settled = [_inverted(one, own.count) for one in settled]
         table = np.array(settled) if settled else NONE_SETTLED

@@ -126,28 +126,29 @@ class Index:
         return float(np.median(np.linalg.norm(points - np.median(points, axis=0), axis=1))) or 1.0
 
     def raster(self, noise: float) -> Raster:
-        """One whose pixels suit this noise."""
-        resolution = 1 / (PIXEL * max(noise, 1e-3 * self.densest))
+        """One whose pixels suit this noise, unless so many would crowd the table by wrapping."""
         if self._halves is not None:  # segments are verified in the tree
-            return Raster(np.empty((1, 1, 1), np.uint8), 1e9)
-        raster = self._rasters.get(resolution)
-        if raster is None:
+            return Raster(np.empty((1, 1, 1), np.uint8), 1e9, 0.0)
+        axes, thickness = (3, REACH / 2) if self.tree.sphere else (self.dims, 1)
+        most = PIXELS_PER_NODE * self.count
+        most = 1 << max(LEAST_PIXELS, min(8 * most, 4 * LEAST_PIXELS), most).bit_length() - 1
+        finest = (most / (self.count * thickness)) ** (1 / self.dims) / self.strata[0][0]
+        resolution = min(1 / (PIXEL * max(noise, 1e-3 * self.densest)), finest)
+        if (raster := self._rasters.get(resolution)) is None:
             low, high = self.tree.boxes[2:4].tolist()
-            axes = 3 if self.tree.sphere else self.dims
-            sides = [
-                1 << int((high[k] - low[k]) * resolution + REACH).bit_length() for k in range(axes)
-            ]
-            most = PIXELS_PER_NODE * self.count
-            most = max(LEAST_PIXELS, min(8 * most, 4 * LEAST_PIXELS), most)
+            spans = [int((high[k] - low[k]) * resolution + REACH) for k in range(axes)]
+            sides = [1 << span.bit_length() for span in spans]
             while math.prod(sides) > most:
                 sides[sides.index(max(sides))] //= 2
-            kept = self._rasters
-            if kept and sum(one.squares.size for one in kept.values()) > KEPT_PIXELS:
-                kept = self._rasters = {}
-            raster = Raster(np.empty([1, *sides[::-1]][-3:], np.uint8), resolution)
+            folded = 1 / math.prod(map(min, sides, spans)) - 1 / math.prod(spans)
+            phantoms = self.count * folded * resolution**self.dims * thickness
+            raster = Raster(np.empty([1, *sides[::-1]][-3:], np.uint8), resolution, phantoms)
             raster.squares.fill(FAR)
             paint(self.tree.points, raster)
-            self._rasters = {**kept, resolution: raster}  # never changed in place: threads share it
+            kept = self._rasters  # never changed in place, as threads share it
+            if kept and sum(one.squares.size for one in kept.values()) > KEPT_PIXELS:
+                kept = {}
+            self._rasters = {**kept, resolution: raster}
         return raster
 
 
