@@ -40,7 +40,7 @@ def as_floats(name: str, values: object, *, allow_inf: bool = False) -> Floats:
     if type(values) is not np.ndarray or values.dtype != np.float64 or not values.flags.carray:
         values = float_copy(name, values)
     array: Floats = values
-    if not np.vdot(array, array) < LARGEST**2 / 2:  # one quick pass clears nearly all input
+    if not _sum_of_squares(array) < LARGEST**2 / 2:  # one quick pass clears nearly all input
         bad = ~((abs(array) < LARGEST) | ((array == np.inf) & allow_inf))
         if not bad.any():
             return array
@@ -50,6 +50,13 @@ def as_floats(name: str, values: object, *, allow_inf: bool = False) -> Floats:
             f"numbers{' or +inf' if allow_inf else ''}, below {LARGEST:g} in size."
         )
     return array
+
+
+def _sum_of_squares(array: Floats) -> Any:
+    """BLAS is quickest until it wakes its threads, which then spin and take cores from ours."""
+    if array.size < 10_000:
+        return np.vdot(array, array)
+    return np.einsum("i,i", array.ravel(), array.ravel())
 
 
 def float_copy(name: str, values: Any) -> Floats:

@@ -175,3 +175,11 @@ def test_a_table_is_drawn_whatever_its_other_columns(make):
     table = make({"y": [1.0, 2, 5], "x": [4.0, 9, 2], "edges": [1, 2, 3], "places": [1, 2, 3]})
     ax = plot.figure(table, table, np.arange(3)).axes[-1]
     assert [[4, 1], [9, 2], [2, 5]] in [line.get_xydata().tolist() for line in ax.lines]
+
+
+@pytest.mark.parametrize("bad", [np.nan, -np.inf, 1e200])
+def test_one_bad_number_among_many_is_found(bad):
+    points = np.ones((20_000, 2))
+    points[12_345, 1] = bad
+    with pytest.raises(ValueError, match="in row 12345"):
+        as_points("scene", points)
