@@ -41,10 +41,10 @@ print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 METHOD = (
     "Reading and building a problem is off both clocks, and so is compilation. The time to the "
     "optimum is that of the least effort that reaches it, among doubling budgets and pylibmgm's "
-    "shortest steps, at the best of three runs. Times are medians, and a ratio is the median of "
-    "the instances' ratios. toulbar2 has 5 s, and must assign every node. The affinity matrices "
-    "compare the edge lengths of 30 random points and of a noisy copy; there, converting K is on "
-    "fastmatch's clock only."
+    "shortest steps, at the best of three runs. Times are medians of CPU time, and a ratio is "
+    "the median of the instances' ratios. toulbar2 has 5 s, and must assign every node. The "
+    "affinity matrices compare the edge lengths of 30 random points and of a noisy copy; there, "
+    "converting K is on fastmatch's clock only, and a win is a strictly better score."
 )
 CREDITS = (
     "The data is not part of fastmatch. Car, motor, house and opengm are instances of Haller et "
@@ -58,9 +58,9 @@ CREDITS = (
 def timed(call, repeat=1):
     times = []
     for _ in range(repeat):
-        start = time.perf_counter()
+        start = time.thread_time()
         result = call()
-        times.append(time.perf_counter() - start)
+        times.append(time.thread_time() - start)
     return result, min(times)
 
 
@@ -248,7 +248,7 @@ def affinities(_):
             results.append((lead > 1e-6, lead < -1e-6, our_time, their_time))
         wins, losses, ours, theirs = np.sum(results, axis=0)
         yield (
-            f"The pygmtools drop-in, {title} graphs of 30 nodes: strictly better on; total time",
+            f"The pygmtools drop-in, {title} graphs of 30 nodes: wins; total time",
             f"{wins:.0f}; {duration(ours)}",
             f"pylibmgm: {losses:.0f}; {duration(theirs)} ({figure(theirs / ours)}x)",
         )
