@@ -1,10 +1,10 @@
-"""match_graphs: exact, noisy and absent templates, and preparing a scene."""
+"""match_graphs: exact, noisy and absent templates, whole networks, and preparing a scene."""
 
 import networkx as nx
 import numpy as np
 
 import fastmatch as fm
-from fastmatch.generators import planted_graph
+from fastmatch.generators import planted_graph, planted_network
 
 #: Template nodes, scene nodes, noise, mean degree, and template nodes taken out of the scene.
 NOISY = {
@@ -13,6 +13,7 @@ NOISY = {
     "high noise": (20, 100, 0.1, 50, 0),
     "60% missing": (30, 100, 0.01, 40, 18),
     "large template": (500, 5000, 0.01, 8, 0),
+    "high degree": (20, 1000, 0.01, 900, 0),
     "large scene": (20, 50_000, 0.001, 6, 0),
 }
 EXACT = {
@@ -55,6 +56,27 @@ class Exact:
 
     def time_match(self, scene):
         fm.match_graphs(self.template, self.scene)
+
+
+class Networks:
+    """Two versions of one network, as sparse matrices, that have each lost 2% of the edges."""
+
+    params = (10_000, 100_000)
+    param_names = ("n_nodes",)
+    timeout = 300
+
+    def setup(self, n_nodes):
+        fm.match_graphs(*planted_network(200, 200, 0.02, rng=0)[:2])
+        self.case = planted_network(n_nodes, n_nodes, 0.02, rng=0)
+
+    def time_match(self, n_nodes):
+        fm.match_graphs(*self.case[:2])
+
+    def peakmem_match(self, n_nodes):
+        fm.match_graphs(*self.case[:2])
+
+    def track_accuracy(self, n_nodes):
+        return self.case.accuracy(fm.match_graphs(*self.case[:2]).assignment)
 
 
 class Absent:

@@ -19,6 +19,7 @@ __all__ = [
     "check_parameters",
     "planted_frame",
     "planted_graph",
+    "planted_network",
     "planted_points",
     "planted_segments",
 ]
@@ -28,13 +29,14 @@ Rule: TypeAlias = tuple[tuple[type, ...], Callable[[Any], bool], str]
 
 COUNT: Rule = (int, Integral), lambda count: count >= 1, "a whole number from 1 up"
 SIZE: Rule = (float, int, Real), lambda size: 0 < size < math.inf, "a finite number above 0"
+FRACTION: Rule = SIZE[0], lambda share: 0 <= share <= 1, "a fraction from 0 to 1"
 RULES: dict[str, Rule] = {
     **dict.fromkeys(["n_template", "n_scene", "dims"], COUNT),
     **dict.fromkeys(["side", "scale", "degree", "width"], SIZE),
     "noise": (SIZE[0], lambda noise: 0 <= noise < math.inf, "a standard deviation from 0 up"),
-    "missing": (SIZE[0], lambda missing: 0 <= missing <= 1, "a fraction from 0 to 1"),
     "pointing": ((tuple, list, type(None)), lambda at: at is None or len(at) == 2, "(ra, dec)"),
     "model": ((str,), MODELS.__contains__, f"one of {', '.join(map(repr, MODELS))}"),
+    **dict.fromkeys(["missing", "hubs"], FRACTION),
 }
 BYTES_PER_EDGE = 400
 """About what networkx takes for a weighted edge, or for a node."""
@@ -255,6 +257,59 @@ def planted_graph(
         if v in index
     )
     return Instance(template, scene, truth)
+
+
+def planted_network(
+    n_template: int,
+    n_scene: int,
+    noise: float = 0.0,
+    *,
+    degree: float = 10.0,
+    hubs: float = 0.0,
+    rng: Seed = None,
+) -> Instance:
+    """Two correlated networks: versions of one random graph, each of which has lost some edges.
+
+    Parameters
+    ----------
+    n_template, n_scene, rng
+        As in `planted_points`. The template has a random subset of the scene's nodes, shuffled.
+    noise : float
+        The chance that each side, by itself, lacks an edge of the parent graph.
+    degree : float
+        The parent's mean degree, before repeated edges are merged.
+    hubs : float
+        The parent is a Chung-Lu graph, in which the k-th node's expected degree goes as
+        ``k ** -hubs``. At 0 it is an Erdős-Rényi graph; 0.5 is like preferential attachment.
+
+    Returns
+    -------
+    Instance
+        Two symmetric adjacency matrices, as SciPy sparse arrays of 0 and 1.
+
+    Examples
+    --------
+    >>> template, scene, truth = planted_network(80, 100, noise=0.05, rng=0)
+    >>> template.shape, scene.shape, truth.shape
+    ((80, 80), (100, 100), (80,))
+    """
+    from scipy import sparse
+
+    check_parameters(n_template=n_template, n_scene=n_scene, noise=noise, degree=degree, hubs=hubs)
+    if noise > 1:
+        raise ValueError(f"noise is {noise!r}; expected a fraction from 0 to 1.")
+    n_edges = round(min(degree, n_scene - 1) * n_scene / 2)
+    require_memory(BYTES_PER_EDGE / 2 * (n_scene + n_edges), "This instance", "Ask for less.")
+    rng = np.random.default_rng(rng)
+    weights = rng.permutation(np.arange(1.0, n_scene + 1) ** -hubs)
+    ends = np.sort(rng.choice(n_scene, (n_edges, 2), p=weights / weights.sum()), axis=1)
+    parent = np.unique(ends[ends[:, 0] < ends[:, 1]], axis=0)
+    sides = []
+    for kept in rng.random((2, len(parent))) >= noise:
+        upper = sparse.csr_array((np.ones(kept.sum()), tuple(parent[kept].T)), (n_scene, n_scene))
+        sides.append(upper + upper.T)
+    truth = rng.choice(n_scene, n_template, replace=False)
+    return Instance(sides[0][truth][:, truth], sides[1], truth)
 
 
 def check_parameters(**parameters: Any) -> None:

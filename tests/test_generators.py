@@ -3,7 +3,13 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import pdist
 
-from fastmatch.generators import Instance, planted_graph, planted_points, planted_segments
+from fastmatch.generators import (
+    Instance,
+    planted_graph,
+    planted_network,
+    planted_points,
+    planted_segments,
+)
 
 GEOMETRIC = [planted_points, planted_segments]
 
@@ -56,6 +62,15 @@ def test_a_graph_template_is_a_connected_induced_piece(n_scene, degree):
     np.testing.assert_equal(nx.to_numpy_array(template), nx.to_numpy_array(scene, truth.tolist()))
 
 
+def test_networks_lose_their_edges_independently():
+    template, scene, truth = planted_network(1500, 2000, 0.2, degree=8, hubs=0.5, rng=0)
+    shared = template.multiply(scene[truth][:, truth]).sum()
+    assert shared / template.sum() == pytest.approx(0.8, abs=0.03)
+    assert scene.sum() / 2000 == pytest.approx(0.8 * 8, rel=0.05)
+    assert scene.sum(axis=0).max() > 50
+    assert (scene != scene.T).nnz == scene.diagonal().sum() == 0
+
+
 def test_a_graph_with_small_components_still_gives_a_whole_template():
     template, _, truth = planted_graph(20, 30, 0.1, degree=0.3, rng=0)
     assert len(template) == len(set(truth)) == 20
@@ -90,7 +105,7 @@ def test_bad_parameters_are_named(bad):
         planted_points(**{"n_template": 5, "n_scene": 10} | bad)
 
 
-@pytest.mark.parametrize("generator", [*GEOMETRIC, planted_graph])
+@pytest.mark.parametrize("generator", [*GEOMETRIC, planted_graph, planted_network])
 def test_a_scene_beyond_memory_is_refused(generator):
     with pytest.raises(MemoryError, match="GB"):
         generator(5, 10**13)

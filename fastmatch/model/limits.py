@@ -10,24 +10,6 @@ from numbers import Real
 from pathlib import Path
 
 
-class Deadline:
-    """The moment at which a caller's `time_limit`, in seconds from now, runs out."""
-
-    __slots__ = ("end",)
-
-    def __init__(self, time_limit: float | None) -> None:
-        if time_limit is None:
-            self.end = math.inf
-        elif isinstance(time_limit, Real) and time_limit > 0:
-            self.end = time.perf_counter() + time_limit
-        else:
-            raise ValueError(f"time_limit is {time_limit!r}; expected seconds above 0, or None.")
-
-    @property
-    def passed(self) -> bool:
-        return time.perf_counter() > self.end
-
-
 class Budget:
     """The work that a search may do. A `time_limit`, in seconds from now, stops it too.
 
@@ -37,7 +19,10 @@ class Budget:
     __slots__ = ("end", "limit", "work")
 
     def __init__(self, limit: float = math.inf, time_limit: float | None = None) -> None:
-        self.end, self.limit, self.work = Deadline(time_limit).end, limit, 0
+        if time_limit is not None and not (isinstance(time_limit, Real) and time_limit > 0):
+            raise ValueError(f"time_limit is {time_limit!r}; expected seconds above 0, or None.")
+        self.end = math.inf if time_limit is None else time.perf_counter() + time_limit
+        self.limit, self.work = limit, 0
 
     @property
     def timed(self) -> bool:

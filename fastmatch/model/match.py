@@ -45,7 +45,7 @@ class Match:
         not found. No scene row occurs twice.
     confidence : (n_template,) ndarray of float
         The probability that each pair is right, if the template is in the scene; 0 where there is
-        no pair. Rival placements share it. NaN where it is not estimated, as for graphs.
+        no pair. Rival placements share it.
     ambiguous : bool
         A different placement fits about as well.
     alternatives : tuple of Match

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fastmatch.model.attributes import Attributes
 from fastmatch.model.candidates import Candidates
 from fastmatch.model.covariance import check_units, gaussian_costs, given_spread, spread_of
-from fastmatch.model.graphs import Attributes, read_scene, read_template
+from fastmatch.model.graphs import read_scene, read_template
 from fastmatch.model.inputs import (
     Floats,
     as_floats,

@@ -13,6 +13,7 @@ from fastmatch.generators import (
     Instance,
     planted_frame,
     planted_graph,
+    planted_network,
     planted_points,
     planted_segments,
 )
@@ -47,6 +48,7 @@ GENERATORS = {
     "segments": Generator(planted_segments, "segments", {}),
     "sky": Generator(planted_frame, "points", {}),
     "graph": Generator(planted_graph, "graphs", {"edge_attrs": ["weight"]}),
+    "network": Generator(planted_network, "graphs", {}),
 }
 
 

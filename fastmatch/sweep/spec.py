@@ -26,7 +26,7 @@ class Spec:
 
     Parameters
     ----------
-    generator : {"points", "segments", "graph"}, optional
+    generator : {"points", "segments", "graph", "network"}, optional
         The built-in generator whose instances are solved.
     trial : callable or str, optional
         In place of `generator`: your own function, or its name as ``"module:function"``. It

@@ -145,3 +145,48 @@ def test_a_huge_template_takes_linear_work():
     match = fm.match_graphs(nx.path_graph(20_000), nx.cycle_graph(30_000))
     assert match.found
     assert match.work < 10_000_000
+
+
+def shuffled(graph, rng):
+    copy = nx.empty_graph(rng.permutation(len(graph)).tolist())
+    copy.add_edges_from(graph.edges)
+    return copy
+
+
+PATH, RING, STAR = nx.path_graph, nx.cycle_graph, nx.star_graph
+
+
+@pytest.mark.parametrize("induced", [False, True])
+@pytest.mark.parametrize(
+    ("pieces", "scene"),
+    [
+        ([PATH(2)] * 30, [PATH(5)] * 15),
+        ([PATH(3)] * 15 + [STAR(3)] * 15, [STAR(3)] * 15 + [PATH(4)] * 15),
+        ([PATH(2)] * 20 + [RING(3)] * 20, [RING(3)] * 20 + [PATH(5)] * 10),
+    ],
+)
+def test_many_equal_pieces_are_found_in_any_order(pieces, scene, induced):
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        template, whole = (shuffled(nx.disjoint_union_all(side), rng) for side in (pieces, scene))
+        match = fm.match_graphs(template, whole, exact=True, induced=induced)
+        assert match.found
+        assert embeds(template, whole, match.mapping)
+        n_edges = whole.subgraph(match.mapping.values()).number_of_edges()
+        assert not induced or n_edges == template.number_of_edges()
+
+
+def test_pieces_that_tile_a_grid_and_pieces_that_cannot():
+    rng, dominoes = np.random.default_rng(0), nx.disjoint_union_all([PATH(2)] * 50)
+    board = nx.convert_node_labels_to_integers(nx.grid_2d_graph(10, 10))
+    assert embeds(dominoes, board, fm.match_graphs(dominoes, shuffled(board, rng)).mapping)
+    absent = fm.match_graphs(dominoes, nx.disjoint_union_all([RING(3)] * 49), exact=True)
+    assert (absent.found, absent.finished) == (False, True)
+
+
+def test_symmetry_lowers_the_confidence_of_the_nodes_that_it_moves():
+    broom = nx.Graph([(0, 1), (1, 2), (2, 3), *((3, leaf) for leaf in range(4, 10))])
+    confidence = fm.match_graphs(broom, broom).confidence
+    assert (confidence[:4] == 1).all()
+    assert confidence[4:].mean() < 0.4
+    assert fm.match_graphs(nx.grid_2d_graph(3, 3), nx.grid_2d_graph(30, 30)).confidence.max() < 0.3

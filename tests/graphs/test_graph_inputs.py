@@ -14,10 +14,12 @@ from itertools import permutations, product
 import networkx as nx
 import numpy as np
 import pytest
+from scipy import sparse
 
 import fastmatch as fm
-from fastmatch.generators import planted_graph
+from fastmatch.generators import planted_graph, planted_network
 from fastmatch.matching.graphs import exact
+from fastmatch.model import limits
 
 
 @pytest.fixture
@@ -154,8 +156,8 @@ def test_bad_arguments_are_named(case):
         match(template, converted(scene, str))
     with pytest.raises(ValueError, match="directed"):
         match(template.to_directed(), scene)
-    with pytest.raises(TypeError, match="template is a ndarray"):
-        match(np.eye(3), scene)
+    with pytest.raises(TypeError, match="template is a dict"):
+        match({0: [1]}, scene)
     with pytest.raises(ValueError, match="prepared with"):
         match(template, fm.GraphScene(scene))
     for noise in (-1, np.nan, "low", {"height": 1}):
@@ -168,12 +170,112 @@ def test_numbers_among_text_are_labels():
     assert fm.match_graphs(scene.subgraph([1, 2, 3]), scene, edge_attrs="bond").mapping[3] == 3
 
 
-def test_noisy_multigraphs_work_until_edges_are_parallel(case):
-    scene = nx.MultiGraph(case.scene)
-    assert (match(case.template, scene).assignment == case.truth).all()
-    scene.add_edge(*next(iter(case.scene.edges)), weight=1.0)
-    with pytest.raises(ValueError, match="among parallel edges"):
-        match(case.template, scene)
+@pytest.mark.parametrize("kind", [nx.MultiGraph, nx.MultiDiGraph])
+def test_noisy_parallel_edges_match_one_to_one(kind):
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        scene = nx.empty_graph(40, kind)
+        for u, v in rng.integers(40, size=(300, 2)).tolist():
+            scene.add_weighted_edges_from((u, v, w) for w in rng.random(rng.integers(1, 4)))
+        edges = list(scene.subgraph(range(14)).edges(data="weight"))[::-1]
+        template = kind()
+        template.add_weighted_edges_from((u, v, rng.normal(w, 0.01)) for u, v, w in edges)
+        template.add_edge(*edges[0][:2], weight=edges[0][2])  # the scene has this edge only once
+        found = fm.match_graphs(template, fm.GraphScene(scene, edge_attrs="weight"))
+        assert found.mapping == {node: node for node in template}
+        assert found.rmsd == pytest.approx(0.01, rel=0.4)
+
+
+def test_an_unknown_label_on_a_parallel_edge_gives_way():
+    template = nx.MultiGraph([(0, 1, {}), (0, 1, {"line": "bus"})])
+    scene = nx.MultiGraph([(0, 1, {"line": "bus"}), (0, 1, {"line": "tram"})])
+    assert fm.match_graphs(template, scene, edge_attrs="line", exact=True).found
+    template.add_edge(0, 1, line="bus")
+    scene.add_edge(0, 1, line="tram")
+    assert not fm.match_graphs(template, scene, edge_attrs="line", exact=True).found
+
+
+@pytest.mark.parametrize("side", [0, 1])
+@pytest.mark.parametrize("convert", [float, "{:.1f}".format])
+@pytest.mark.parametrize("noise", [0, 0.02])
+def test_an_attribute_that_some_lack_is_unknown_there(side, convert, noise):
+    template, scene, truth = case = planted_graph(12, 50, noise, degree=20, rng=0)
+    for graph, rows in ((template, truth), (scene, range(50))):
+        nx.set_node_attributes(graph, {k: convert(row % 7) for k, row in enumerate(rows)}, "tag")
+    for node in list(case[side])[::3]:
+        del case[side].nodes[node]["tag"]
+    for *_, data in list(case[side].edges(data=True))[::5]:
+        del data["weight"]
+    prepared = fm.GraphScene(scene, node_attrs="tag", edge_attrs="weight")
+    assert (fm.match_graphs(template, prepared).assignment == truth).all()
+    assert fm.match_graphs(template, prepared, exact=True).found == (not noise)
+    node = next(k for k in template if template.nodes[k] and scene.nodes[truth[k]])
+    template.nodes[node]["tag"] = convert(9)
+    assert not fm.match_graphs(template, prepared, exact=True).found
+    if convert is not float:
+        assert node not in fm.match_graphs(template, prepared).mapping
+
+
+@pytest.mark.parametrize(
+    "convert", [np.array, np.ndarray.tolist, sparse.csr_array, sparse.coo_matrix, np.float32]
+)
+def test_a_matrix_has_weights(case, convert):
+    sides = [convert(nx.to_numpy_array(graph)) for graph in case[:2]]
+    for pair in (sides, (case.template, sides[1]), (sides[0], case.scene)):
+        assert match(*pair).mapping == dict(enumerate(case.truth))
+    assert fm.match_graphs(*sides).rmsd == pytest.approx(0.02, rel=0.3)
+    assert fm.match_graphs(*sides, edge_attrs=[]).rmsd == 0
+
+
+def test_a_matrix_is_directed_unless_both_are_symmetric():
+    arrow, both_ways = np.array([[0, 1], [0, 0]], bool), 1 - np.eye(2)
+    assert fm.match_graphs(arrow, arrow.T).mapping == {0: 1, 1: 0}
+    assert fm.match_graphs(arrow, 5 * both_ways, exact=True).ambiguous  # it has no weight to differ
+    assert not fm.match_graphs(both_ways, arrow, exact=True).found
+
+
+def test_stored_zeros_and_repeats_in_a_sparse_matrix():
+    matrix = sparse.csr_array(([0.0, 0.5, 0.5, 1.0], [0, 1, 1, 0], [0, 3, 4]))
+    assert fm.match_graphs(matrix, nx.path_graph(2), exact=True).found
+    assert matrix.nnz == 4
+
+
+@pytest.mark.parametrize("convert", [np.array, sparse.csr_array])
+@pytest.mark.parametrize(
+    ("matrix", "message"),
+    [
+        (np.ones((2, 3)), r"shape \(2, 3\); expected a square"),
+        (np.array([[0, np.nan], [1, 0]]), "nan"),
+        (np.array([[0, np.inf], [1, 0]]), "inf"),
+        (np.array([[0, 1j], [1, 0]]), "real numbers"),
+    ],
+)
+def test_a_bad_matrix_is_refused(convert, matrix, message):
+    with pytest.raises(ValueError, match=f"scene .*{message}"):
+        fm.match_graphs(np.eye(2), convert(matrix))
+
+
+def test_what_cannot_fit_is_refused_first(case, monkeypatch):
+    for huge in (sparse.coo_array((10**11, 10**11)), np.broadcast_to(1.0, (10**7, 10**7))):
+        with pytest.raises(MemoryError, match="needs about"):
+            fm.match_graphs(np.eye(2), huge)
+    monkeypatch.setattr(limits, "MEMORY_LIMIT", 100_000)
+    with pytest.raises(MemoryError, match="scene of 50 nodes"):
+        match(*case[:2])
+
+
+def test_the_estimate_of_memory_is_an_upper_bound(monkeypatch):
+    sides = planted_network(5000, 5000, 0.05, rng=0)[:2]
+    fm.match_graphs(*planted_network(100, 100, 0.05, rng=0)[:2])
+    tracemalloc.start()
+    fm.match_graphs(*sides)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    monkeypatch.setattr(limits, "MEMORY_LIMIT", 4 * peak)
+    fm.match_graphs(*sides)
+    monkeypatch.setattr(limits, "MEMORY_LIMIT", peak)
+    with pytest.raises(MemoryError):
+        fm.match_graphs(*sides)
 
 
 @pytest.mark.parametrize("kind", [nx.MultiGraph, nx.MultiDiGraph])

@@ -38,6 +38,13 @@ def test_every_method_runs_on_every_generator(tmp_path, generator):
     assert rows.loc["match", "found"]
 
 
+def test_networks(tmp_path):
+    grid = {"n_template": 90, "n_scene": 100, "noise": [0, 0.05], "hubs": 0.5}
+    rows = swept({"generator": "network", "grid": grid, "methods": ["match"]}, tmp_path)
+    assert (rows["accuracy"] > 0.9).all()
+    assert sweep.instance(rows.iloc[0]).template.shape == (90, 90)
+
+
 def test_models_candidates_and_the_sky(tmp_path):
     grid = {"n_template": 60, "n_scene": 80, "noise": 0.5, "model": "affine"}
     methods = {"match": {"model": ["rigid", "affine"], "candidates": 0.5}}

@@ -18,6 +18,7 @@ class Pair(NamedTuple):
     directed: bool
     induced: bool
     table: NDArray[np.int32]  # each scene arc by node and key, or -1; empty in a sparse scene
+    scratch: Ints  # (4, the most parallel edges on either side); empty between simple graphs
 
 
 @inline
@@ -44,3 +45,26 @@ def scene_arc(pair: Pair, node: int, key: int) -> int:
     if len(pair.table):
         return int(pair.table[np.uint64(node), np.uint64(key)])
     return find_arc(pair.scene.starts, pair.scene.keys, node, key)
+
+
+@inline
+def rows_of(graph: Adjacency, arc: int) -> tuple[int, int]:
+    """The first of an arc's rows of values, and how many parallel edges it stands for."""
+    if len(graph.bundles):
+        return graph.bundles[arc], graph.bundles[arc + 1] - graph.bundles[arc]
+    return arc, 1
+
+
+@inline
+def draw(state: int, count: int) -> tuple[int, int]:
+    """The next state of a linear congruential generator, and a number below `count`."""
+    state = (state * 25214903917 + 11) & (2**48 - 1)
+    return state, ((state >> 17) * count) >> 31
+
+
+@inline
+def scrambled(first: int, second: int) -> int:
+    """A hash of two numbers, from 0 to 2**31."""
+    mixed = (first * 2654435761 + second * 40503 + 1) & (2**31 - 1)
+    mixed = ((mixed ^ mixed >> 15) * 739982445) & (2**31 - 1)
+    return ((mixed ^ mixed >> 12) * 695872825) >> 8 & (2**31 - 1)

@@ -1,48 +1,31 @@
-"""What placing one node gains: its term in a log likelihood ratio against chance.
+"""What placing one node gains: its term in the evidence that `reference/graphs.py` states.
 
-A node is reached along one template edge, its anchor, and pays for the choice among the scene
-edges there. Its labels and values, and its other edges to placed nodes, then speak for or against.
+A node's gain is computed as a ceiling less a loss, so that a poor candidate is dropped early.
 """
 
 import math
 from typing import NamedTuple
 
-from fastmatch.kernels.graphs.arcs import Pair, find_arc, scene_arc
-from fastmatch.kernels.jit import inline
+from fastmatch.kernels.graphs.arcs import Pair, find_arc, rows_of, scene_arc
+from fastmatch.kernels.jit import inline, inner
 from fastmatch.model.inputs import Floats, Ints
-
-#: A value counts against a placement by at most this much, however wrong it is.
-OUTLIER = -4.0
-#: Columns of Weights.arc_gains: the labels' gain on an anchor, and on any other edge.
-AS_ANCHOR, AS_CLOSING = range(2)
-#: Up to this degree, the neighbours that are already taken do not count as choices.
-FEW = 16
-
-
-class Odds(NamedTuple):
-    """What the scene makes of chance."""
-
-    log_closure: float  # of the chance that two nodes near each other have an edge
-    log_return: float  # that an edge has an opposite one
-    log_loop: float
-    log_pairings: float  # two nodes have an edge with a chance of their degrees' product over this
-    density: float  # the chance that any two nodes have an edge
-    node_share: float  # the part of the nodes' numeric columns that is not redundant
 
 
 class Weights(NamedTuple):
-    """All that scores a placement at one level of noise. A peak is the gain of an equal value."""
+    """The model at one level of noise. A peak is the gain of an equal value."""
 
-    node_gains: Floats  # (n_template,), for labels
-    arc_gains: Floats  # (n_template_arcs, 2), for labels
+    node_tops: Floats  # (n_template,): the gain of equal labels and values
+    arc_tops: Floats  # (n_template_arcs,): the same, with its closing
+    closings: Floats  # the gain of an arc's being in the scene at all
+    anchor_fees: Floats  # what an arc's top loses when it is the anchor
     node_peaks: Floats
     arc_peaks: Floats
     precisions: Floats  # 1 / (noise sqrt 2): the nodes' columns, then the edges'
-    tempers: Floats  # by number of links: the part of their values that is not redundant
-    log_degrees: Floats  # (n_scene,)
-    odds: Odds
-    log_edge_miss: float  # of the share of template edges that the scene has lost
-    log_edge_kept: float
+    floors: Floats  # the least that a value gains, however wrong it is
+    log_stubs: Floats  # (n_scene,): the sum of two is the log chance of an edge, given the degrees
+    density: float  # the chance that any two scene nodes have an edge
+    repeat: float  # the gain of each parallel edge after the first
+    log_miss: float  # of the share of template edges that the scene has lost
     bonus: float  # the log odds that a template node is in the scene
 
 
@@ -51,8 +34,8 @@ class Placed(NamedTuple):
 
     partner: Ints  # (n_template,): negative where there is none
     holder: Ints  # (n_scene,): one more than the template node, or 0
+    n_links: Ints  # (n_template,)
     links: Ints
-    ceilings: Floats  # the most that each link can gain
 
 
 class Prospect(NamedTuple):
@@ -61,59 +44,56 @@ class Prospect(NamedTuple):
     node: int
     n_links: int
     n_apart: int  # the edges to placed nodes that it lacks, where those count
-    temper: float  # discounts its edges' values for their dependence
     ceiling: float  # the most that it can gain, were it free to choose a partner
+
+
+@inline
+def put(pair: Pair, placed: Placed, node: int, partner: int) -> None:
+    """Give a node a partner, or with -1 take its partner away."""
+    if partner >= 0:
+        placed.holder[partner] = node + 1
+    else:
+        placed.holder[placed.partner[node]] = 0
+    placed.partner[node], change = partner, 1 if partner >= 0 else -1
+    for arc in range(pair.template.starts[node], pair.template.starts[node + 1]):
+        placed.n_links[pair.template.keys[arc] >> 1] += change
+
+
+@inline
+def load(pair: Pair, placed: Placed, assignment: Ints) -> int:
+    """Change the placement to this one, and return its size."""
+    n_placed = 0
+    for node in range(len(assignment)):
+        if 0 <= placed.partner[node] != assignment[node]:
+            put(pair, placed, node, -1)
+    for node in range(len(assignment)):
+        if 0 <= assignment[node] != placed.partner[node]:
+            put(pair, placed, node, assignment[node])
+        n_placed += assignment[node] >= 0
+    return n_placed
 
 
 @inline
 def prospect_of(pair: Pair, weights: Weights, placed: Placed, node: int, n_placed: int) -> Prospect:
     """List the node's links, and bound what it can gain."""
-    template, odds = pair.template, weights.odds
-    n_links = 0
+    template, n_links, ceiling = pair.template, 0, weights.node_tops[node]
     for arc in range(template.starts[node], template.starts[node + 1]):
         other = template.keys[arc] >> 1
+        is_link = (placed.partner[other] >= 0) | (other == node)
         placed.links[n_links] = arc
-        n_links += (placed.partner[other] >= 0) | (other == node)
-    temper = weights.tempers[n_links]
+        n_links += is_link
+        ceiling += is_link * weights.arc_tops[arc]
     n_apart = pair.induced * max(n_placed * (1 + pair.directed) - n_links, 0)
-    ceiling = weights.node_gains[node] + n_apart * odds.density
-    for column in range(weights.node_peaks.shape[1]):
-        ceiling += odds.node_share * weights.node_peaks[node, column]
-    for link in range(n_links):
-        arc = placed.links[link]
-        gain = weights.arc_gains[arc, AS_CLOSING] + _closing(pair, weights, placed, node, link)
-        for column in range(weights.arc_peaks.shape[1]):
-            gain += temper * weights.arc_peaks[arc, column]
-        placed.ceilings[link] = gain
-        ceiling += gain
-    return Prospect(node, n_links, n_apart, temper, ceiling)
+    return Prospect(node, n_links, n_apart, ceiling + n_apart * weights.density)
 
 
 @inline
-def _closing(pair: Pair, weights: Weights, placed: Placed, node: int, link: int) -> float:
-    """What a link gains by being in the scene at all, unless it is the anchor."""
-    other = pair.template.keys[placed.links[link]] >> 1
-    log_chance = weights.odds.log_closure
-    if other == node:
-        log_chance = weights.odds.log_loop
-    elif link > 0 and pair.template.keys[placed.links[link - 1]] >> 1 == other:
-        log_chance = weights.odds.log_return
-    return weights.log_edge_kept - log_chance
-
-
-@inline
-def entry_fee(pair: Pair, weights: Weights, placed: Placed, node: int, anchor: int) -> float:
-    """What the ceiling loses when a link serves as the anchor."""
-    scene, arc = pair.scene, placed.links[anchor]
-    source = placed.partner[pair.template.keys[arc] >> 1]
-    first, stop = scene.starts[source], scene.starts[source + 1]
-    choices = stop - first
-    if choices <= FEW:
-        for image in range(first, stop):
-            choices -= placed.holder[scene.keys[image] >> 1] > 0
-    labels: float = weights.arc_gains[arc, AS_CLOSING] - weights.arc_gains[arc, AS_ANCHOR]
-    closing = _closing(pair, weights, placed, node, anchor)
-    return math.log(max(choices, 1)) + labels + closing - weights.log_edge_kept
+def anchor_fee(pair: Pair, weights: Weights, placed: Placed, arc: int) -> float:
+    """What a node pays for being reached along this link: one choice among the free edges there."""
+    other = pair.template.keys[arc] >> 1
+    source = placed.partner[other]
+    choices = pair.scene.starts[source + 1] - pair.scene.starts[source] - placed.n_links[other]
+    return float(math.log(max(choices, 1)) + weights.anchor_fees[arc])
 
 
 @inline
@@ -127,16 +107,65 @@ def image_of(pair: Pair, placed: Placed, node: int, arc: int, candidate: int) ->
 
 
 @inline
+def _values_loss(
+    weights: Weights, offset: int, peaks: Floats, ours: Floats, row: int, theirs: Floats, image: int
+) -> float:
+    """How far values fall short of their peaks. One that is unknown gains nothing."""
+    loss = 0.0
+    for column in range(peaks.shape[1]):
+        misfit = (ours[row, column] - theirs[image, column]) * weights.precisions[offset + column]
+        most = peaks[row, column] - weights.floors[offset + column]
+        if math.isnan(misfit):
+            loss += peaks[row, column]
+        elif misfit != 0:
+            loss += most if most == math.inf else min(misfit * misfit, most)
+    return loss
+
+
+@inline
+def node_loss(pair: Pair, weights: Weights, node: int, candidate: int) -> float:
+    """How far a node's attributes fall short of its top; infinite if its labels differ."""
+    if pair.template.node_labels[node] != pair.scene.node_labels[candidate]:
+        return math.inf
+    ours, theirs = pair.template.node_values, pair.scene.node_values
+    return _values_loss(weights, 0, weights.node_peaks, ours, node, theirs, candidate)
+
+
+@inline
 def arc_loss(pair: Pair, weights: Weights, arc: int, image: int) -> float:
-    """How far an edge's values fall short of their peaks; infinite if its labels differ."""
+    """As `node_loss`, for an arc."""
+    if pair.scratch.size:
+        return _bundle_loss(pair, weights, arc, image)
     if pair.template.arc_labels[arc] != pair.scene.arc_labels[image]:
         return math.inf
-    loss, offset = 0.0, weights.node_peaks.shape[1]
-    for column in range(weights.arc_peaks.shape[1]):
-        gap = pair.template.arc_values[arc, column] - pair.scene.arc_values[image, column]
-        misfit = gap * weights.precisions[offset + column]
-        loss += min(misfit * misfit, weights.arc_peaks[arc, column] - OUTLIER)
-    return loss
+    ours, theirs = pair.template.arc_values, pair.scene.arc_values
+    offset = weights.node_peaks.shape[1]
+    return _values_loss(weights, offset, weights.arc_peaks, ours, arc, theirs, image)
+
+
+@inner
+def _bundle_loss(pair: Pair, weights: Weights, arc: int, image: int) -> float:
+    """Pair off parallel edges, best first. `pair.scratch[0]` receives each one's partner, or -1."""
+    ours, theirs, peaks = pair.template.arc_values, pair.scene.arc_values, weights.arc_peaks
+    (first, count), (other_first, room) = rows_of(pair.template, arc), rows_of(pair.scene, image)
+    held, taken, offset = pair.scratch[0], pair.scratch[1], weights.node_peaks.shape[1]
+    held[:count], taken[:room] = -1, 0
+    loss, n_kept = 0.0, 0
+    while n_kept < min(count, room):
+        least, edge, partner = math.inf, n_kept, n_kept
+        for k in range(count if peaks.shape[1] else 0):
+            for j in range(room if held[k] < 0 else 0):
+                one = _values_loss(weights, offset, peaks, ours, first + k, theirs, other_first + j)
+                if one < least and not taken[j]:
+                    least, edge, partner = one, k, j
+        if least == math.inf and peaks.shape[1]:
+            break
+        loss += least if peaks.shape[1] else 0.0
+        held[edge], taken[partner], n_kept = partner, 1, n_kept + 1
+    for edge in range(count):
+        if held[edge] < 0:
+            loss += peaks[first + edge].sum() + weights.repeat - weights.log_miss
+    return loss - pair.induced * (room - n_kept) * weights.log_miss if n_kept else math.inf
 
 
 @inline
@@ -154,43 +183,38 @@ def shortfall(
     Links before the anchor must be missing, so that a candidate is listed once. Past `limit` the
     sum is left unfinished.
     """
-    template, scene, odds, node = pair.template, pair.scene, weights.odds, prospect.node
-    if template.node_labels[node] != scene.node_labels[candidate]:
-        return math.inf, 1
-    loss, work = 0.0, 1
-    for column in range(weights.node_peaks.shape[1]):
-        gap = template.node_values[node, column] - scene.node_values[candidate, column]
-        misfit = gap * weights.precisions[column]
-        loss += odds.node_share * min(misfit * misfit, weights.node_peaks[node, column] - OUTLIER)
+    template, scene, node = pair.template, pair.scene, prospect.node
+    loss, work = node_loss(pair, weights, node, candidate), 1
     for link in range(prospect.n_links):
         if loss > limit:
             return loss, work
         if link == anchor:
             continue
         arc = placed.links[link]
-        image = image_of(pair, placed, node, arc, candidate)
+        image, other = image_of(pair, placed, node, arc, candidate), template.keys[arc] >> 1
         work += 2
         if image < 0:
-            loss += placed.ceilings[link] - weights.log_edge_miss
-        elif link < anchor and template.keys[arc] >> 1 != node:
+            loss += weights.arc_tops[arc] - weights.log_miss
+        elif other == node:
+            loss += arc_loss(pair, weights, arc, image)
+        elif link < anchor:
             return math.inf, work
         else:
-            source = max(placed.partner[template.keys[arc] >> 1], 0)
-            hubs = weights.log_degrees[candidate] + weights.log_degrees[source] - odds.log_pairings
-            loss += max(min(hubs, 0.0) - odds.log_closure, 0.0)
-            loss += prospect.temper * arc_loss(pair, weights, arc, image)
+            by_degrees = -weights.log_stubs[candidate] - weights.log_stubs[placed.partner[other]]
+            loss += max(weights.closings[arc] - max(by_degrees, 0.0), 0.0)
+            loss += arc_loss(pair, weights, arc, image)
     if pair.induced and loss <= limit:
         loss += _extra_edges(pair, weights, placed, prospect, candidate)
         work += scene.starts[candidate + 1] - scene.starts[candidate]
     return loss, work
 
 
-@inline
+@inner
 def _extra_edges(
     pair: Pair, weights: Weights, placed: Placed, prospect: Prospect, candidate: int
 ) -> float:
     """The loss for edges that the template lacks, and for having few edges in the first place."""
-    template, scene, density = pair.template, pair.scene, weights.odds.density
+    template, scene, density = pair.template, pair.scene, weights.density
     first, stop = scene.starts[candidate], scene.starts[candidate + 1]
     n_extra = 0
     for image in range(first, stop):
@@ -201,4 +225,4 @@ def _extra_edges(
             n_extra += find_arc(template.starts, template.keys, prospect.node, key) < 0
     own_density = (stop - first) / (len(placed.holder) * (1 + pair.directed))
     sparseness: float = prospect.n_apart * max(density - own_density, 0.0)
-    return n_extra * (density - weights.log_edge_miss) + sparseness
+    return n_extra * (density - weights.log_miss) + sparseness

@@ -7,36 +7,40 @@ other, so a branch ends when it sinks below a floor, or too far below the highes
 
 from typing import NamedTuple
 
-from fastmatch.kernels.graphs.arcs import Pair
+from fastmatch.kernels.graphs.arcs import Pair, bisect, scrambled
 from fastmatch.kernels.graphs.gain import (
     Placed,
     Weights,
+    anchor_fee,
     arc_loss,
-    entry_fee,
     prospect_of,
+    put,
     shortfall,
 )
 from fastmatch.kernels.jit import inline, inner
 from fastmatch.model.inputs import Floats, Ints
 
-#: Columns of Trail.nodes. A LISTED node may not join the frontier; BANNED is a scene node.
-N_LINKED, RANK, LISTED, BANNED, QUEUE = range(5)
+#: Columns of Trail.nodes. A LISTED node may not join the frontier.
+RANK, LISTED, QUEUE = range(3)
 #: Columns of Trail.frames.
 SWAP, SIZE, CURSOR, COUNT, N_PLACED = range(5)
 #: The frontier nodes looked at for one choice.
 HORIZON = 256
 #: A node's candidates are the neighbours along its first few links; one of them will be there.
 N_ANCHORS = 3
+JITTER = 1.0
 
 
 class Trail(NamedTuple):
     """The search's stack. Column QUEUE holds the nodes decided so far, then the frontier."""
 
-    nodes: Ints  # (n_template, 5)
+    nodes: Ints  # (n_template, 3)
     frames: Ints  # (n_template + 1, 5)
     worths: Floats  # (n_template + 1,): gains and bonuses above each depth
     options: Ints  # (n_template + 1, width): candidates, best first; -1 leaves the node out
     merits: Floats  # the gain and bonus of each
+    by_value: Ints  # in a scene of high degree, each node's arcs in the order of their first value
+    ranked: Floats  # those values
 
 
 class Limits(NamedTuple):
@@ -47,6 +51,7 @@ class Limits(NamedTuple):
     toll: float
     patience: int  # work without progress, once the level has reached 0
     allowance: int  # work in all
+    salt: int = 0  # unless 0, merits are perturbed by up to JITTER, so that ties fall another way
 
 
 class Growth(NamedTuple):
@@ -55,18 +60,6 @@ class Growth(NamedTuple):
     worth: float
     peak: float
     work: int
-
-
-@inline
-def put(pair: Pair, placed: Placed, nodes: Ints, node: int, partner: int) -> None:
-    """Give a node a partner, or with -1 take its partner away."""
-    if partner >= 0:
-        placed.holder[partner] = node + 1
-    else:
-        placed.holder[placed.partner[node]] = 0
-    placed.partner[node], change = partner, 1 if partner >= 0 else -1
-    for arc in range(pair.template.starts[node], pair.template.starts[node + 1]):
-        nodes[pair.template.keys[arc] >> 1, N_LINKED] += change
 
 
 @inline
@@ -102,7 +95,7 @@ def grow(
         toll = limits.toll * (depth + 1)
         needed = max(limits.floor, peak - limits.drop) + toll - worths[depth]
         if descended:
-            work += expand(pair, weights, placed, trail, depth, needed, limits.drop)
+            work += _expand(pair, weights, placed, trail, depth, needed, limits)
         else:
             if depth < unsaved:
                 _save(placed, nodes, unsaved, best)
@@ -147,7 +140,7 @@ def _advance(pair: Pair, placed: Placed, trail: Trail, depth: int) -> None:
     cursor, size = frames[depth, CURSOR], frames[depth, SIZE]
     option = trail.options[depth, cursor]
     if option >= 0:
-        put(pair, placed, trail.nodes, node, option)
+        put(pair, placed, node, option)
         size = enlist(pair, trail.nodes, node, size)
     frames[depth, CURSOR] = cursor + 1
     frames[depth + 1, SIZE] = size
@@ -160,27 +153,27 @@ def _retract(pair: Pair, placed: Placed, trail: Trail, depth: int) -> None:
     """Undo `_advance`."""
     nodes = trail.nodes
     if placed.partner[nodes[depth, QUEUE]] >= 0:
-        put(pair, placed, nodes, nodes[depth, QUEUE], -1)
+        put(pair, placed, nodes[depth, QUEUE], -1)
     for place in range(trail.frames[depth, SIZE], trail.frames[depth + 1, SIZE]):
         nodes[nodes[place, QUEUE], LISTED] = 0
 
 
 @inline
-def expand(
+def _expand(
     pair: Pair,
     weights: Weights,
     placed: Placed,
     trail: Trail,
     depth: int,
     needed: float,
-    drop: float,
+    limits: Limits,
 ) -> int:
     """Choose this depth's node and list its options with the merit `needed`; return the work."""
     template, scene, frames = pair.template, pair.scene, trail.frames
     frames[depth, CURSOR] = frames[depth, COUNT] = 0
     if depth == frames[depth, SIZE]:
         return 1
-    node = _choose(trail, depth)
+    node = _choose(placed, trail, depth)
     prospect = prospect_of(pair, weights, placed, node, frames[depth, N_PLACED])
     work = 8 + template.starts[node + 1] - template.starts[node]
     _offer(trail, depth, -1, 0.0)
@@ -190,37 +183,54 @@ def expand(
         source = placed.partner[template.keys[arc] >> 1]
         if source < 0:
             continue
-        top = prospect.ceiling + weights.bonus - entry_fee(pair, weights, placed, node, anchor)
+        top = prospect.ceiling + weights.bonus - anchor_fee(pair, weights, placed, arc)
         if top - lost < needed:
             break
-        for image in range(scene.starts[source], scene.starts[source + 1]):
+        first, stop, is_window = _window(pair, weights, trail, arc, source, top - lost - needed)
+        for place in range(first, stop):
+            image = trail.by_value[place] if is_window else place
             candidate = scene.keys[image] >> 1
-            merit = top - prospect.temper * arc_loss(pair, weights, arc, image)
+            merit = top - arc_loss(pair, weights, arc, image)
             work += 1
             if (
                 merit - lost >= needed
                 and (template.keys[arc] ^ scene.keys[image]) & 1 == pair.directed
                 and placed.holder[candidate] == 0
-                and candidate != trail.nodes[node, BANNED]
             ):
                 limit = merit - needed
                 loss, cost = shortfall(pair, weights, placed, prospect, candidate, anchor, limit)
                 work += cost
                 if loss <= limit:
+                    if limits.salt:
+                        loss -= JITTER * scrambled(limits.salt + node, candidate) / 2**31
                     _offer(trail, depth, candidate, merit - loss)
-                    needed = max(needed, merit - loss - drop)
-        lost += placed.ceilings[anchor] - weights.log_edge_miss
+                    needed = max(needed, merit - loss - limits.drop)
+        lost += weights.arc_tops[arc] - weights.log_miss
     return int(work)
 
 
 @inline
-def _choose(trail: Trail, depth: int) -> int:
+def _window(
+    pair: Pair, weights: Weights, trail: Trail, arc: int, source: int, spare: float
+) -> tuple[int, int, bool]:
+    """The arcs of `source` that may match at a loss of `spare`; whether they index `by_value`."""
+    first, stop = pair.scene.starts[source], pair.scene.starts[source + 1]
+    column = weights.node_peaks.shape[1]
+    if not len(trail.ranked) or spare >= weights.arc_peaks[arc, 0] - weights.floors[column]:
+        return first, stop, False
+    value, reach = pair.template.arc_values[arc, 0], spare**0.5 / weights.precisions[column]
+    first = bisect(trail.ranked, first, stop, value - reach)
+    return first, bisect(trail.ranked, first, stop, value + reach), True
+
+
+@inline
+def _choose(placed: Placed, trail: Trail, depth: int) -> int:
     """Bring forward the frontier node with the most placed neighbours; ties go by rank."""
     nodes, size = trail.nodes, trail.frames[depth, SIZE]
     chosen, most = depth, -1
     for place in range(max(depth, size - HORIZON), size):
         node = nodes[place, QUEUE]
-        merit = (nodes[node, N_LINKED] + 1) * len(nodes) - nodes[node, RANK]
+        merit = (placed.n_links[node] + 1) * len(nodes) - nodes[node, RANK]
         if merit > most:
             chosen, most = place, merit
     trail.frames[depth, SWAP] = chosen

@@ -1,236 +1,183 @@
-"""The uses of growth: from a single pair, and to check and redo parts of a placement."""
+"""Iterated conditional modes: each node in turn moves, swaps or leaves, given all the others.
+
+The odds of those same alternatives say how sure its partner is.
+"""
 
 import math
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
 from fastmatch.kernels.graphs.arcs import Pair
-from fastmatch.kernels.graphs.gain import Placed, Weights, prospect_of, shortfall
-from fastmatch.kernels.graphs.grow import (
-    BANNED,
-    COUNT,
-    LISTED,
-    N_LINKED,
-    N_PLACED,
-    QUEUE,
-    SIZE,
-    Limits,
-    Trail,
-    enlist,
-    expand,
-    grow,
+from fastmatch.kernels.graphs.gain import (
+    Placed,
+    Prospect,
+    Weights,
+    anchor_fee,
+    load,
+    prospect_of,
     put,
+    shortfall,
 )
-from fastmatch.kernels.jit import inline, kernel
+from fastmatch.kernels.jit import inline, inner, kernel
 from fastmatch.model.inputs import Floats, Ints
 
-#: A local variant is a rival when it loses less evidence than this.
-TIE = 1.0
+#: Alternatives that lose more evidence than this are not counted.
+MARGIN = 7.0
+#: A node with no placed neighbour is compared with this many scene nodes, and any node with no
+#: more once the odds against its partner have passed HOPELESS.
+N_STRANGERS, HOPELESS = 2048, 100.0
 
 
-class Workspace(NamedTuple):
-    """Scratch arrays of one call. `placed` is empty between kernels."""
+class Sweep(NamedTuple):
+    """The nodes to visit, and what is learnt of them."""
 
-    placed: Placed
-    trail: Trail
-    best: Ints  # (2 n_template + 1,), for `grow`
-    patch: Ints  # (n_template,)
-    result: Ints  # (n_template,): the assignment that a move arrived at
-
-
-class Sowing(NamedTuple):
-    """Candidates for one template node, the root; stop after `enough` have convinced."""
-
-    root: int
-    candidates: Ints
-    peaks: Floats  # receives the highest level reached from each
-    enough: int
-
-
-@inline
-def _load(pair: Pair, space: Workspace, assignment: Ints) -> int:
-    """Place an assignment, and return its size. Only the other nodes may join a frontier."""
-    nodes, n_placed = space.trail.nodes, 0
-    nodes[:, N_LINKED], nodes[:, BANNED] = 0, -1
-    for node in range(len(assignment)):
-        space.result[node], nodes[node, LISTED] = assignment[node], assignment[node] >= 0
-        if assignment[node] >= 0:
-            put(pair, space.placed, nodes, node, assignment[node])
-            n_placed += 1
-    return n_placed
-
-
-@inline
-def _unload(placed: Placed) -> None:
-    for node in range(len(placed.partner)):
-        if placed.partner[node] >= 0:
-            placed.holder[placed.partner[node]], placed.partner[node] = 0, -1
-
-
-@inline
-def _apply(best: Ints, result: Ints) -> None:
-    for place in range(best[0]):
-        result[best[1 + 2 * place]] = best[2 + 2 * place]
+    pending: Ints  # (n_template,): 1 to visit, and -1 for a node that must stay as it is
+    confidence: Floats
+    runners_up: Ints  # each node's next best partner
+    seen: Ints  # (n_scene,): the latest node that considered each candidate
+    links: Ints  # for the node that is displaced
+    pool: Ints  # the scene's nodes by label
+    spans: Ints
+    moving: bool
 
 
 @kernel
-def sow(
-    pair: Pair, weights: Weights, space: Workspace, fixed: Ints, sowing: Sowing, limits: Limits
-) -> tuple[int, int]:
-    """Grow from the root at each candidate in turn; return how many were tried, and the work.
-
-    The result is the best growth, added to `fixed`.
-    """
-    placed, trail, root = space.placed, space.trail, sowing.root
-    n_placed = _load(pair, space, fixed)
-    trail.nodes[root, LISTED] = 1
-    trail.frames[0, SIZE], trail.frames[0, N_PLACED] = (
-        enlist(pair, trail.nodes, root, 0),
-        n_placed + 1,
-    )
-    fee = math.log(len(placed.holder))
-    best_worth, n_tried, n_convincing, work = -math.inf, 0, 0, len(fixed)
-    while n_tried < len(sowing.candidates) and work < limits.allowance:
-        candidate = sowing.candidates[n_tried]
-        sowing.peaks[n_tried] = -math.inf
-        n_tried += 1
-        prospect = prospect_of(pair, weights, placed, root, n_placed)
-        top = prospect.ceiling + weights.bonus - limits.toll - fee
-        loss, cost = shortfall(pair, weights, placed, prospect, candidate, -1, top - limits.floor)
-        work += cost + 4
-        if placed.holder[candidate] or top - loss < limits.floor:
-            continue
-        put(pair, placed, trail.nodes, root, candidate)
-        growth = grow(pair, weights, placed, trail, top - loss, limits, space.best)
-        put(pair, placed, trail.nodes, root, -1)
-        sowing.peaks[n_tried - 1] = growth.peak
-        work += growth.work
-        if growth.worth > best_worth:
-            best_worth = growth.worth
-            for node in range(len(fixed)):
-                space.result[node] = fixed[node]
-            space.result[root] = candidate
-            _apply(space.best, space.result)
-        n_convincing += growth.peak > 0
-        if n_convincing >= sowing.enough:
-            break
-    _unload(placed)
-    return n_tried, work
-
-
-@kernel
-def find_doubts(
-    pair: Pair, weights: Weights, space: Workspace, assignment: Ints, margin: float, doubts: Ints
+def sweep(
+    pair: Pair, weights: Weights, placed: Placed, assignment: Ints, state: Sweep, allowance: int
 ) -> int:
-    """Mark each node whose partner, if any, does not beat every other choice by `margin`.
-
-    The partners of other nodes are choices too, since two nodes might swap. Returns the work.
-    """
-    placed, trail = space.placed, space.trail
-    n_placed, work = _load(pair, space, assignment), 0
-    for partner in assignment:
-        placed.holder[max(partner, 0)] = 0
+    """Visit pending nodes, and revise `assignment`, until none is left or `allowance` is used."""
+    n_placed, work, node, idle = load(pair, placed, assignment), len(assignment), 0, 0
+    state.seen[:] = -1
+    while idle < len(assignment) and (work < allowance or node):
+        idle += 1
+        if state.pending[node] == 1:
+            state.pending[node], idle, own = 0, 0, placed.partner[node]
+            if own >= 0:
+                put(pair, placed, node, -1)
+                n_placed -= 1
+            choice, cost = _choose(pair, weights, placed, state, node, own, n_placed)
+            work += cost
+            if choice >= 0 and placed.holder[choice]:
+                other = placed.holder[choice] - 1
+                put(pair, placed, other, -1)
+                n_placed -= 1
+                if own >= 0 and state.runners_up[node] == own:
+                    put(pair, placed, other, own)
+                    n_placed += 1
+                _wake(pair, state, other)
+            if choice >= 0:
+                put(pair, placed, node, choice)
+                n_placed += 1
+            if choice != own:
+                _wake(pair, state, node)
+        node = (node + 1) % len(assignment)
+        if node == 0:
+            state.seen[:] = -1
     for node in range(len(assignment)):
-        placed.partner[node] = -1
-        trail.nodes[0, QUEUE], trail.frames[0, SIZE], trail.frames[0, N_PLACED] = node, 1, n_placed
-        work += expand(pair, weights, placed, trail, 0, -margin, margin)
-        placed.partner[node] = assignment[node]
-        doubts[node] = trail.options[0, 0] != assignment[node] or (
-            trail.frames[0, COUNT] > 1 and trail.merits[0, 0] - trail.merits[0, 1] < margin
-        )
-    _unload(placed)
+        assignment[node] = placed.partner[node]
     return work
 
 
-class Revision(NamedTuple):
-    """Patches of up to `size` nodes, one around each centre. Frozen nodes stay out."""
-
-    centres: Ints
-    size: int
-    frozen: NDArray[np.bool_]
-    rivals: bool  # move the centre, where that loses next to nothing
+@inline
+def _wake(pair: Pair, state: Sweep, node: int) -> None:
+    state.pending[node] = 1
+    for arc in range(pair.template.starts[node], pair.template.starts[node + 1]):
+        state.pending[pair.template.keys[arc] >> 1] |= 1
 
 
-@kernel
-def revise(
-    pair: Pair,
-    weights: Weights,
-    space: Workspace,
-    assignment: Ints,
-    revision: Revision,
-    limits: Limits,
+@inner
+def _score(
+    pair: Pair, weights: Weights, placed: Placed, prospect: Prospect, candidate: int, least: float
+) -> tuple[float, int]:
+    """A node's gain at a candidate, but for its fee; minus infinity if that is below `least`."""
+    limit = prospect.ceiling - least
+    loss, work = shortfall(pair, weights, placed, prospect, candidate, -1, limit)
+    return (prospect.ceiling - loss if loss <= limit else -math.inf), work
+
+
+@inner
+def _anchors(
+    pair: Pair, weights: Weights, placed: Placed, prospect: Prospect, n_placed: int
+) -> tuple[int, int, float]:
+    """The two partners of the node's neighbours with the least degree, and its worth with none."""
+    starts, first, second = pair.scene.starts, -1, -1
+    fee = math.log(max(len(placed.holder) - n_placed, 1))
+    for arc in placed.links[: prospect.n_links]:
+        source = placed.partner[pair.template.keys[arc] >> 1]
+        if source >= 0 and source != first and pair.template.keys[arc] >> 1 != prospect.node:
+            degree = starts[source + 1] - starts[source]
+            if first < 0 or degree < starts[first + 1] - starts[first]:
+                first, second, fee = source, first, anchor_fee(pair, weights, placed, arc)
+            elif second < 0 or degree < starts[second + 1] - starts[second]:
+                second = source
+    return first, second, fee - weights.bonus
+
+
+@inner
+def _choose(
+    pair: Pair, weights: Weights, placed: Placed, state: Sweep, node: int, own: int, n_placed: int
 ) -> tuple[int, int]:
-    """Redo each patch in turn, until one comes out differently; return its index, and the work.
+    """The best partner of a node that has been lifted from `own`, and the work.
 
-    A centre of -1 stands for all nodes without a partner.
+    If it displaces a node, its runner-up is `own` where that node should go there.
     """
-    placed, trail, nodes = space.placed, space.trail, space.trail.nodes
-    n_placed, work = _load(pair, space, assignment), len(pair.template.keys)
-    nodes[:, LISTED] = 1
-    index = 0
-    while index < len(revision.centres) and work < limits.allowance:
-        centre = revision.centres[index]
-        patch = space.patch[: _cut_patch(pair, space, revision, centre)]
-        _lift(pair, space, patch, n_placed)
-        floor = -math.inf
-        for attempt in range(1 + revision.rivals):
-            if attempt:
-                nodes[centre, BANNED] = assignment[centre]
-            growth = grow(pair, weights, placed, trail, 0.0, limits, space.best)
-            floor = floor if attempt else growth.worth - TIE
-            work += growth.work + len(patch)
-        nodes[centre, BANNED] = -1
-        for node in patch:
-            space.result[node], nodes[node, LISTED] = -1, 1
-        _apply(space.best, space.result)
-        changed = False
-        for node in patch:
-            changed |= space.result[node] != assignment[node]
-        if changed and growth.worth >= floor and (not revision.rivals or space.result[centre] >= 0):
-            break
-        for node in patch:
-            space.result[node] = assignment[node]
-            if assignment[node] >= 0:
-                put(pair, placed, nodes, node, assignment[node])
-        index += 1
-    _unload(placed)
-    return index, work
+    starts, prospect = pair.scene.starts, prospect_of(pair, weights, placed, node, n_placed)
+    first, second, absent = _anchors(pair, weights, placed, prospect, n_placed)
+    present, work = absent, 8 + prospect.n_links
+    if own >= 0:
+        present, _ = _score(pair, weights, placed, prospect, own, -math.inf)
+        state.seen[own] = node
+    best, choice, swaps = (absent - present if own >= 0 else -math.inf), -1, False
+    odds = math.exp(min(best, 50.0))
+    for source in (first, second):
+        low, high = (starts[source], starts[source + 1]) if source >= 0 else (0, 0)
+        if first < 0:
+            low, high = (
+                state.spans[node, 0],
+                min(state.spans[node, 1], state.spans[node, 0] + N_STRANGERS),
+            )
+        for place in range(low, high):
+            candidate = pair.scene.keys[place] >> 1 if first >= 0 else state.pool[place]
+            other = placed.holder[candidate] - 1
+            if state.seen[candidate] == node or (other >= 0 and state.pending[other] < 0):
+                continue
+            state.seen[candidate] = node
+            if other >= 0:  # where it would go matters, should the two be neighbours
+                placed.partner[other] = own if own >= 0 else candidate
+            score, cost = _score(pair, weights, placed, prospect, candidate, present - MARGIN)
+            work, change, follows = work + cost + 1, score - present, False
+            if other >= 0:
+                placed.partner[other] = candidate
+                if score > -math.inf:
+                    beside = Placed(placed.partner, placed.holder, placed.n_links, state.links)
+                    toll, follows, cost = _displace(
+                        pair, weights, beside, node, own, other, n_placed
+                    )
+                    work, change = work + cost, change - toll
+            odds += math.exp(min(change, 50.0))
+            if change > best:
+                best, choice, swaps = change, candidate, follows
+            if odds > HOPELESS and best < 1e-6:
+                break
+    state.confidence[node], state.runners_up[node] = (own >= 0) / (1 + odds), choice
+    if not state.moving or best < 1e-6:
+        return own, work
+    state.runners_up[node] = own if swaps else -1
+    return choice, work
 
 
-@inline
-def _cut_patch(pair: Pair, space: Workspace, revision: Revision, centre: int) -> int:
-    """Collect the nodes nearest to the centre, breadth first; return how many."""
-    template, nodes, patch = pair.template, space.trail.nodes, space.patch
-    head = tail = 0
-    if centre < 0:
-        for node in range(len(patch)):
-            if space.placed.partner[node] < 0:
-                patch[tail], nodes[node, LISTED] = node, 0
-                tail += 1
-        return tail
-    patch[0], nodes[centre, LISTED], tail = centre, 0, 1
-    while head < tail < revision.size:
-        for arc in range(template.starts[patch[head]], template.starts[patch[head] + 1]):
-            other = template.keys[arc] >> 1
-            if nodes[other, LISTED] and not revision.frozen[other] and tail < revision.size:
-                patch[tail], nodes[other, LISTED] = other, 0
-                tail += 1
-        head += 1
-    return tail
-
-
-@inline
-def _lift(pair: Pair, space: Workspace, patch: Ints, n_placed: int) -> None:
-    """Take the patch's partners away. Its nodes with a placed neighbour are the frontier."""
-    nodes, size = space.trail.nodes, 0
-    for node in patch:
-        if space.placed.partner[node] >= 0:
-            put(pair, space.placed, nodes, node, -1)
-            n_placed -= 1
-    for node in patch:
-        if nodes[node, N_LINKED] > 0:
-            nodes[size, QUEUE], nodes[node, LISTED] = node, 1
-            size += 1
-    space.trail.frames[0, SIZE], space.trail.frames[0, N_PLACED] = size, n_placed
+@inner
+def _displace(
+    pair: Pair, weights: Weights, placed: Placed, node: int, own: int, other: int, n_placed: int
+) -> tuple[float, bool, int]:
+    """What `other` loses if `node` takes its partner; whether it then goes to `own`; the work."""
+    candidate = placed.partner[other]
+    placed.partner[node] = own
+    prospect = prospect_of(pair, weights, placed, other, n_placed)
+    absent = _anchors(pair, weights, placed, prospect, n_placed)[2]
+    before, work = _score(pair, weights, placed, prospect, candidate, -math.inf)
+    after = -math.inf
+    if own >= 0:
+        placed.partner[node] = candidate
+        after, _ = _score(pair, weights, placed, prospect, own, absent)
+    placed.partner[node] = -1
+    return before - max(after, absent), after > absent, 2 * work

@@ -3,30 +3,30 @@
 import math
 from typing import NamedTuple
 
-from fastmatch.kernels.graphs.arcs import Pair, scene_arc
+from fastmatch.kernels.graphs.arcs import Pair, rows_of, scene_arc
 from fastmatch.kernels.graphs.gain import (
     Placed,
-    Prospect,
     Weights,
+    anchor_fee,
     arc_loss,
-    entry_fee,
     image_of,
     prospect_of,
+    put,
     shortfall,
 )
 from fastmatch.kernels.jit import inline, kernel
 from fastmatch.model.inputs import Floats, Ints
 
-MISSING, UNTESTED = -1, -2
+LOST, UNTESTED = -1, -2
 
 
 class Ledger(NamedTuple):
-    """A placement's evidence in detail. A piece is a set of nodes joined by matched edges."""
+    """A placement in detail."""
 
+    images: Ints  # for each row of arc values, the scene's, LOST or UNTESTED; an edge counts once
     gains: Floats  # (n_template,)
-    pieces: Ints  # (n_template,): the first node of each node's piece, or -1
-    images: Ints  # (n_template_arcs,): a scene arc, MISSING or UNTESTED; one arc of an edge has it
-    queue: Ints
+    queue: Ints  # (n_template,): the nodes in the order in which they were placed
+    queued: Ints
 
 
 @kernel
@@ -38,53 +38,72 @@ def weigh(
     order: Ints,
     n_known: int,
     ledger: Ledger,
-) -> None:
-    """Place the nodes piece by piece, breadth first. The first `n_known` of `order` are given.
+) -> tuple[float, int, int]:
+    """Place the nodes breadth first. The first `n_known` of `order` are given.
 
-    `placed` is empty before and after.
+    Returns the sum of the gains; the number of pieces that had to be sought, where a piece is a set
+    of nodes joined by matched edges; and the number of nodes without a partner that border on one.
     """
-    template, queue, pieces = pair.template, ledger.queue, ledger.pieces
-    pieces[:], ledger.images[:], ledger.gains[:] = -1, UNTESTED, 0.0
+    template, queue, queued = pair.template, ledger.queue, ledger.queued
+    queued[:], ledger.images[:], ledger.gains[:] = 0, UNTESTED, 0.0
+    for node in range(len(order)):
+        if placed.partner[node] >= 0:
+            put(pair, placed, node, -1)
     for place in range(n_known):
-        queue[place], pieces[order[place]] = order[place], order[0]
-    head, tail = 0, n_known
+        queue[place], queued[order[place]] = order[place], 1
+    n_pieces, head, tail = 0, 0, n_known
     for root in order:
-        if head == tail and assignment[root] >= 0 and pieces[root] < 0:
-            queue[tail], pieces[root] = root, root
-            tail += 1
+        if head == tail and assignment[root] >= 0 and not queued[root]:
+            queue[tail], queued[root] = root, 1
+            tail, n_pieces = tail + 1, n_pieces + 1
         while head < tail:
             node = queue[head]
-            prospect = prospect_of(pair, weights, placed, node, head)
-            gain = _replay(pair, weights, placed, prospect, assignment[node], ledger.images)
-            ledger.gains[node] = gain if head >= n_known else 0.0
-            placed.partner[node], placed.holder[assignment[node]] = assignment[node], node + 1
+            ledger.gains[node] = _replay(
+                pair, weights, placed, node, assignment[node], head, n_known, ledger
+            )
+            put(pair, placed, node, assignment[node])
             head += 1
             for arc in range(template.starts[node], template.starts[node + 1]):
                 other = template.keys[arc] >> 1
-                if assignment[other] >= 0 and pieces[other] < 0:
+                if assignment[other] >= 0 and not queued[other]:
                     key = 2 * assignment[other] + (template.keys[arc] & 1)
                     if scene_arc(pair, assignment[node], key) >= 0:
-                        queue[tail], pieces[other] = other, pieces[node]
+                        queue[tail], queued[other] = other, 1
                         tail += 1
-    for node in queue[:tail]:
-        placed.partner[node], placed.holder[assignment[node]] = -1, 0
+    n_bordering = 0
+    for node in range(len(order)):
+        n_bordering += assignment[node] < 0 and placed.n_links[node] > 0
+    return ledger.gains.sum(), n_pieces, n_bordering
 
 
 @inline
 def _replay(
-    pair: Pair, weights: Weights, placed: Placed, prospect: Prospect, candidate: int, images: Ints
+    pair: Pair,
+    weights: Weights,
+    placed: Placed,
+    node: int,
+    candidate: int,
+    n_placed: int,
+    n_known: int,
+    ledger: Ledger,
 ) -> float:
     """The gain of a node at a given candidate, anchored on its first matched link."""
-    node, anchor = prospect.node, -1
+    prospect, anchor = prospect_of(pair, weights, placed, node, n_placed), -1
+    fee = 0.0 if n_placed < n_known else math.log(len(placed.holder) - n_placed)
     for link in range(prospect.n_links):
         arc = placed.links[link]
-        images[arc] = image_of(pair, placed, node, arc, candidate)
-        if anchor < 0 and images[arc] >= 0 and pair.template.keys[arc] >> 1 != node:
-            anchor = link
-    fee = math.log(len(placed.holder))
-    if anchor >= 0:
-        arc = placed.links[anchor]
-        fee = entry_fee(pair, weights, placed, node, anchor)
-        fee += prospect.temper * arc_loss(pair, weights, arc, images[arc])
+        image = image_of(pair, placed, node, arc, candidate)
+        first, count = rows_of(pair.template, arc)
+        ledger.images[first : first + count] = LOST
+        if image < 0:
+            continue
+        loss = arc_loss(pair, weights, arc, image)
+        for edge in range(count):
+            held = pair.scratch[0, edge] if pair.scratch.size else 0
+            ledger.images[first + edge] = (
+                rows_of(pair.scene, image)[0] + held if held >= 0 else LOST
+            )
+        if anchor < 0 and n_placed >= n_known and pair.template.keys[arc] >> 1 != node:
+            anchor, fee = link, anchor_fee(pair, weights, placed, arc) + loss
     loss, _ = shortfall(pair, weights, placed, prospect, candidate, anchor, math.inf)
     return prospect.ceiling - fee - loss

@@ -5,25 +5,27 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable, Mapping
 from numbers import Real
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
-from fastmatch.matching.graphs import parallel
-from fastmatch.matching.graphs.evidence import Scales
-from fastmatch.matching.graphs.exact import exact_embeddings
-from fastmatch.matching.graphs.inexact import LEAST_SHARE, InexactSearch
+from fastmatch.kernels.graphs.arcs import Pair
+from fastmatch.matching.graphs import exact as exact_search
+from fastmatch.matching.graphs.evidence import Scorer
+from fastmatch.matching.graphs.inexact import LEAST_SHARE, SMALL, inexact_placements
 from fastmatch.matching.graphs.query import Query
+from fastmatch.matching.graphs.refine import Refiner
 from fastmatch.matching.graphs.scene import GraphScene, Index
 from fastmatch.matching.known import Known, known_partners
 from fastmatch.matching.verdict import MAX_ALTERNATIVES, Outcome, Placement, decide
-from fastmatch.model.graphs import Attributes, Graph, listed, read_template
+from fastmatch.model.attributes import Attributes, listed
+from fastmatch.model.graphs import Edges, Graph, edges_of, read_template
 from fastmatch.model.inputs import Floats, Ints
-from fastmatch.model.limits import Deadline
+from fastmatch.model.limits import Budget
 from fastmatch.model.match import Match, Names
 
 if TYPE_CHECKING:
-    from fastmatch.model.graphs import Network
+    from fastmatch.model.graphs import Matrix, Network
 
 Noise: TypeAlias = float | Mapping[Hashable, float] | None
 
@@ -31,11 +33,15 @@ Noise: TypeAlias = float | Mapping[Hashable, float] | None
 MAX_OCCURRENCES, MAX_PAIRS = 100_000, 20_000_000
 #: Up to this size a template seldom convinces unless it is exact.
 TINY = 4
+#: A large network is aligned once the exact search has had this share of its budget.
+BRIEF = 0.05
+#: Two networks are alike in size down to this ratio of their nodes.
+ALIKE = 0.9
 
 
 def match_graphs(
-    template: Network,
-    scene: Network | GraphScene,
+    template: Network | Matrix,
+    scene: Network | Matrix | GraphScene,
     *,
     node_attrs: Attributes = None,
     edge_attrs: Attributes = None,
@@ -46,7 +52,7 @@ def match_graphs(
     all_occurrences: bool = False,
     time_limit: float | None = None,
 ) -> Match:
-    """Find a template graph inside a scene graph, or say that it is not there.
+    """Find a template graph inside a scene graph, or align two versions of one network.
 
     An exact embedding is sought first, by a complete search, and always counts as found. Failing
     that, a heuristic search allows for noisy numbers, missing edges, and up to 60% missing nodes;
@@ -54,13 +60,15 @@ def match_graphs(
 
     Parameters
     ----------
-    template : networkx graph
-    scene : networkx graph or GraphScene
+    template : networkx graph, or (n, n) array_like or SciPy sparse matrix
+    scene : the same, or GraphScene
         Both directed or both undirected. If the template has more nodes, the scene is sought
-        inside it, unless `exact`. Parallel edges match one-to-one, in exact embeddings only.
+        inside it, unless `exact`. Parallel edges match one-to-one. A matrix has an edge wherever it
+        is not 0, and is directed unless both sides are symmetric.
     node_attrs, edge_attrs : str or sequence of str, optional
-        The attributes to compare, which every node or edge must have; by default, none. Numbers,
-        and sequences of numbers, are noisy. Text and booleans must be equal.
+        The attributes to compare; by default none, but for the entries of a scene matrix that holds
+        more than 0 and 1, which are called "weight". Numbers, and sequences of numbers, are noisy.
+        Text and booleans must be equal. An attribute is unknown where a node or an edge lacks it.
     noise : float or dict, optional
         The standard deviation of the numeric attributes, or of some of them by name. What is not
         given is estimated.
@@ -81,6 +89,7 @@ def match_graphs(
     -------
     Match
         ``mapping`` goes by node name, and ``assignment`` by position in ``list(graph)``.
+        ``confidence`` is low for the pairs that symmetry or noise leaves open.
 
     Examples
     --------
@@ -92,87 +101,112 @@ def match_graphs(
     >>> match_graphs(template, scene, edge_attrs="weight").mapping
     {0: 'c', 1: 'a', 2: 'b'}
     """
-    deadline = Deadline(time_limit)
-    is_multiple = parallel.has_parallel_edges(template)
-    if not isinstance(scene, GraphScene) and (is_multiple or parallel.has_parallel_edges(scene)):
-        if is_multiple or induced or listed(edge_attrs):
-            attributes = listed(node_attrs), listed(edge_attrs)
-            options = {"known": known, "all_occurrences": all_occurrences, "time_limit": time_limit}
-            return _match_multigraphs(template, scene, attributes, bool(induced), exact, options)
-        scene = parallel.merged(scene)  # any of the parallel edges would do
-    prepared = _prepared(scene, node_attrs, edge_attrs)
+    budget, edges = Budget(time_limit=time_limit), edges_of("template", template)
+    prepared = _prepared(scene, edges, node_attrs, edge_attrs)
     scene_graph = prepared._graph
-    graph = read_template(template, scene_graph)
+    graph = read_template(edges, scene_graph, plain=False)
     names = Names(graph.names, scene_graph.names)
     n_template, n_scene = len(graph.names), len(scene_graph.names)
     partners = known_partners(known, n_template, n_scene, names)
-    given = _column_noise(noise, scene_graph)
+    form = graph.form[0] or scene_graph.form[0], graph.form[1] or scene_graph.form[1]
+    index = prepared._index(form)
+    given = _column_noise(noise, scene_graph, index.n_labels)
     if exact and not n_template:  # the empty graph is a subgraph of any other
         return Match(found=True, assignment=np.empty(0, np.intp), names=names)
     if not (n_template and n_scene):
         empty = "scene" if n_template else "template"
         return decide([], Outcome(n_template, names, reason=f"The {empty} has no nodes."))
-    _check_known(partners, graph, scene_graph)
+    forward = Query(graph.comparable(form), index, bool(induced), partners, budget)
+    _check_known(forward, given, names)
 
+    # The model lets the scene have more, so of two large networks the sparser is sought.
+    is_denser = n_template >= max(SMALL, ALIKE * n_scene) and len(forward.template.keys) > len(
+        index.graph.keys
+    )
     queries, placements = [], []
-    if n_template > n_scene and not exact:
-        index = Index(graph.adjacency, graph.directed)
+    if (n_template > n_scene or is_denser) and not exact:
         inverse = _inverse(partners, n_scene)
-        queries.append(Query(scene_graph.adjacency, index, bool(induced), inverse, deadline))
-        placements = [
-            one._replace(assignment=_inverse(one.assignment, n_template))
-            for one in _placements(queries[-1], given, exact, all_occurrences)
-        ]
-    could_hold = exact or n_scene >= LEAST_SHARE * n_template
-    if could_hold and not any(one.convincing for one in placements):
-        queries.append(Query(graph.adjacency, prepared._index, bool(induced), partners, deadline))
-        placements += _placements(queries[-1], given, exact, all_occurrences)
+        queries.append(
+            turned := Query(index.graph, Index(graph, form), bool(induced), inverse, budget)
+        )
+        if n_template > n_scene:
+            found = _placements(turned, given, exact, all_occurrences)
+        else:
+            found = inexact_placements(turned, given, all_occurrences)
+        placements = [_turned(one, n_template) for one in found]
+    could_hold = n_scene >= LEAST_SHARE * n_template and not (is_denser and n_template <= n_scene)
+    if exact or (could_hold and not any(one.convincing for one in placements)):
+        queries.append(forward)
+        placements += _placements(forward, given, exact, all_occurrences)
 
     finished = all(query.finished for query in queries)
-    work = sum(query.work for query in queries)
     reason = _reason(queries[0], exact) if finished else ""
-    outcome = Outcome(n_template, names, finished, work, reason)
+    outcome = Outcome(n_template, names, finished, budget.work, reason)
     return decide(placements, outcome, all_occurrences=all_occurrences)
 
 
-def _match_multigraphs(
-    template: Network,
-    scene: Network,
-    attributes: tuple[list[Hashable], list[Hashable]],
-    induced: bool,
-    exact: bool,
-    options: dict[str, Any],
-) -> Match:
-    ours, theirs = (parallel.unfolded(side, *attributes, induced) for side in (template, scene))
-    match = match_graphs(
-        ours, theirs, node_attrs=parallel.LABEL, induced=induced, exact=True, **options
-    )
-    if not (match.found or exact):
-        raise ValueError(
-            "No exact embedding was found, and inexact ones cannot be sought among parallel edges. "
-            "Merge those, as networkx.Graph(graph) does, or pass exact=True."
-        )
-    return parallel.folded(match, Names(list(template), list(scene)))
-
-
 def _placements(query: Query, given: Floats, exact: bool, all_occurrences: bool) -> list[Placement]:
-    most = MAX_ALTERNATIVES + 1
-    if all_occurrences:
-        most = max(min(MAX_OCCURRENCES, MAX_PAIRS // query.n_template), most)
-    scales = Scales(query, given)
-    pair, share = (query.pair, 1.0) if exact else (scales.snapped(), 0.5)
-    embeddings = exact_embeddings(query, pair, most, share, exhaustive=all_occurrences)
-    placements = scales.exact_placements(embeddings) if embeddings else []
-    if not exact and (not placements or (all_occurrences and (given > 0).any())):
-        placements += map(scales.placement, InexactSearch(scales, most).run())
+    """Between large networks that differ, an exact search is seldom settled, so it is put off."""
+    pair = query.pair if exact else _snapped(query, given)
+    differ = len(query.template.keys) != len(query.index.graph.keys)
+    is_brief = not exact and query.whole and query.n_template > SMALL and differ
+    placements = _embeddings(query, pair, given, BRIEF if is_brief else 1.0, exact, all_occurrences)
+    if exact or (placements and not (all_occurrences and (given > 0).any())):
+        return placements
+    is_unsettled = is_brief and not query.finished and not placements
+    query.finished |= is_unsettled
+    placements += inexact_placements(query, given, all_occurrences)
+    if is_unsettled and not any(one.convincing for one in placements):
+        placements += _embeddings(query, pair, given, 1.0, True, all_occurrences)
     return placements
 
 
+def _embeddings(
+    query: Query, pair: Pair, given: Floats, share: float, is_last: bool, all_occurrences: bool
+) -> list[Placement]:
+    """Exact embeddings all fit alike, so the first is weighed for them all."""
+    most = MAX_ALTERNATIVES + 1
+    if all_occurrences:
+        most = max(min(MAX_OCCURRENCES, MAX_PAIRS // query.n_template), most)
+    with query.allowing(share * exact_search.BUDGET, share * exact_search.PASSES):
+        rows, finished = exact_search.exact_embeddings(
+            query, pair, most, share if is_last else share / 2, exhaustive=all_occurrences
+        )
+    query.finished &= finished
+    if not rows:
+        return []
+    scorer = Scorer(query, given, False)
+    noise = scorer.level(0.0)
+    fit = scorer.weigh(rows[0], noise, scorer.weights(noise, 0.0))
+    first = scorer.placement(scorer.refit(fit) if scorer.numeric.any() else fit)
+    # A search that was cut short may have missed the embeddings that differ in a node or two.
+    sure = np.ones(query.n_template) if finished else Refiner(scorer).doubts(scorer.refit(fit))[0]
+    return [Placement(row, *first[1:4], exact=True, confidence=sure) for row in rows]
+
+
+def _snapped(query: Query, given: Floats) -> Pair:
+    """The pair, without the noise on values that plainly are the scene's rounded ones."""
+    template, null = query.template, query.index.null
+    if not len(given):
+        return query.pair
+    nodes, arcs = template.node_values.copy(), template.arc_values.copy()
+    columns = [*null.node_columns, *null.arc_columns]
+    for column, values, noise in zip(columns, [*nodes.T, *arcs.T], given, strict=True):
+        values[:] = column.snapped(values, noise)
+    return query.pair._replace(template=template._replace(node_values=nodes, arc_values=arcs))
+
+
 def _prepared(
-    scene: Network | GraphScene, node_attrs: Attributes, edge_attrs: Attributes
+    scene: Network | Matrix | GraphScene,
+    template: Edges,
+    node_attrs: Attributes,
+    edge_attrs: Attributes,
 ) -> GraphScene:
     if not isinstance(scene, GraphScene):
-        return GraphScene(scene, node_attrs=node_attrs, edge_attrs=edge_attrs)
+        edges = edges_of("scene", scene)
+        if edges.directed is None:
+            edges = edges._replace(directed=template.directed)
+        return GraphScene(edges, node_attrs=node_attrs, edge_attrs=edge_attrs)  # type: ignore[arg-type]
     graph = scene._graph
     for name, wanted, schema in (
         ("node_attrs", node_attrs, graph.node_schema),
@@ -186,10 +220,10 @@ def _prepared(
     return scene
 
 
-def _column_noise(noise: Noise, scene: Graph) -> Floats:
-    """The noise of each numeric column, the nodes' and then the edges'; NaN where not given."""
-    widths = [*scene.node_schema.numbers.items(), *scene.edge_schema.numbers.items()]
-    numeric = [attribute for attribute, _ in widths]
+def _column_noise(noise: Noise, scene: Graph, n_labels: tuple[int, int]) -> Floats:
+    """The noise of each column, the nodes' and then the edges'; NaN where not given."""
+    schemas = scene.node_schema, scene.edge_schema
+    numeric = [*schemas[0].numbers, *schemas[1].numbers]
     by_name = noise if isinstance(noise, Mapping) else {}
     for value in by_name.values() if isinstance(noise, Mapping) or noise is None else [noise]:
         if not (isinstance(value, Real) and 0 <= float(value) < math.inf):
@@ -201,26 +235,28 @@ def _column_noise(noise: Noise, scene: Graph) -> Floats:
         if attribute not in numeric:
             raise ValueError(f"noise names {attribute!r}; the numeric attributes are {numeric}.")
     default = math.nan if noise is None or isinstance(noise, Mapping) else noise
-    return np.array(
-        [by_name.get(key, default) for key, width in widths for _ in range(width)], float
-    )
+    columns: list[float] = []
+    for schema, count in zip(schemas, n_labels, strict=True):
+        for key, width in schema.numbers.items():
+            columns += [by_name.get(key, default)] * width
+        columns += [0.0] * count
+    return np.array(columns, float)
 
 
-def _check_known(partners: Ints, template: Graph, scene: Graph) -> None:
+def _check_known(query: Query, given: Floats, names: Names) -> None:
     """Labels must be equal on the known nodes, and on the edges between them."""
-    ours, theirs = template.adjacency, scene.adjacency
-    for node in (partners >= 0).nonzero()[0].tolist():
-        partner = partners[node]
-        labels = theirs.labels_by_key(partner)
-        if ours.node_labels[node] != theirs.node_labels[partner] or any(
-            labels.get(2 * partners[key >> 1] + (key & 1), label) != label
-            for key, label in ours.labels_by_key(node).items()
-        ):
-            raise ValueError(
-                f"known pairs template node {template.names[node]!r} with scene node "
-                f"{scene.names[partner]!r}, but their labels differ, or those of their edges to "
-                "other known nodes."
-            )
+    if not len(query.known_nodes):
+        return
+    scorer = Scorer(query, given, False)
+    noise = scorer.level(1.0)
+    if scorer.weigh(query.known, noise, scorer.weights(noise, 0.0)).evidence == -math.inf:
+        node = int(np.argmin(scorer.gains))
+        ours, theirs = names.template or (), names.scene or ()
+        raise ValueError(
+            f"known pairs template node {ours[node]!r} with scene node "
+            f"{theirs[query.known[node]]!r}, but their labels differ, or those of their edges to "
+            "other known nodes."
+        )
 
 
 def _inverse(assignment: Ints, n_targets: int) -> Ints:
@@ -228,6 +264,16 @@ def _inverse(assignment: Ints, n_targets: int) -> Ints:
     placed = np.flatnonzero(assignment >= 0)
     inverse[assignment[placed]] = placed
     return inverse
+
+
+def _turned(one: Placement, n_template: int) -> Placement:
+    """A placement of the scene in the template, as one of the template in the scene."""
+    assignment = _inverse(one.assignment, n_template)
+    if one.confidence is None:
+        return one._replace(assignment=assignment)
+    return one._replace(
+        assignment=assignment, confidence=one.confidence[assignment] * (assignment >= 0)
+    )
 
 
 def _reason(query: Query, exact: bool) -> str:

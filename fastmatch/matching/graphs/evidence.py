@@ -1,28 +1,32 @@
 """The evidence for a placement, at the noise and the rates of loss that fit it best."""
 
 import math
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from fastmatch.kernels.graphs.arcs import Pair
-from fastmatch.kernels.graphs.gain import AS_CLOSING, Placed, Weights
-from fastmatch.kernels.graphs.weigh import MISSING, Ledger, weigh
+from fastmatch.kernels.graphs.gain import Placed, Weights
+from fastmatch.kernels.graphs.null import RETURN
+from fastmatch.kernels.graphs.weigh import LOST, UNTESTED, Ledger, weigh
+from fastmatch.matching.graphs.null import Column, contexts_of
 from fastmatch.matching.graphs.query import Query
 from fastmatch.matching.verdict import Placement
-from fastmatch.model.graphs import Adjacency
 from fastmatch.model.inputs import Floats, Ints
 
-#: What is assumed until a placement says more: the share of edges lost, and the log odds of a node.
-EDGE_MISS, BONUS = 0.07, 0.7
-#: The least noise, as a share of an attribute's spread.
-LEAST_NOISE = 1e-9
-#: The evidence that pays for estimating one attribute's noise.
-FIT_FEE = 2.0
-#: Residuals past this many standard deviations are outliers.
+#: The prior on the share of edges lost is worth one lost edge among so many.
+PRIOR_EDGES = 15
+#: The log of the share of values that are wild. It bounds what one value can cost.
+LOG_WILD = -4.0
+#: The evidence that pays for estimating one column's noise.
+FIT_PENALTY = 2.0
+#: Residuals past this many standard deviations are wild.
 GATE = 4.0
-NO_TWINS = np.empty((2, 0), np.int64)
+#: The least noise, as a share of a column's spread; and in the square root of a degree.
+LEAST_NOISE, LEAST_DEGREE_NOISE = 1e-9, 0.05
+#: A faithful copy has this share of the nodes, and at most this much `miss` and relative noise.
+MOST_NODES, FEW_LOST, TIGHT = 0.9, 0.1, 0.1
+#: What a call from Python costs, in the units of work.
+OVERHEAD = 5000
 
 
 class Fit(NamedTuple):
@@ -30,182 +34,213 @@ class Fit(NamedTuple):
 
     assignment: Ints
     evidence: float
-    noise: Floats  # for each numeric column: the nodes', then the edges'
+    noise: Floats  # for each column: the nodes', then the edges'
     weights: Weights
-    ledger: Ledger
+    images: Ints
+    miss: float  # the share of its edges that are lost, of those that chance would not supply
+    n_pairs: int
+    n_pieces: int
+    n_bordering: int
 
-    @property
-    def n_matched(self) -> int:
-        return int(np.count_nonzero(self.assignment >= 0))
 
+class Scorer:
+    """Weighs the placements of one query. `given` holds each column's noise, or NaN.
 
-class Scales:
-    """Weighs the placements of one query. `given` holds each column's noise, or NaN."""
+    Between whole networks, the square root of the degree is one more column, the first. Its noise
+    is infinite where it does not count.
+    """
 
-    def __init__(self, query: Query, given: Floats) -> None:
-        self.query, self.given, self.chance = query, given, query.index.chance
-        self.spread = np.concatenate([self.chance.nodes.spread, self.chance.arcs.spread])
-        self.unknown = np.isnan(given)
-        self.fit_fee = FIT_FEE * np.count_nonzero(self.unknown)
-        self.label_gains = self.chance.label_gains(query.template)
-        self.order, self.rank = query.plan()
-        width = int(np.diff(query.template.starts).max()) + 1
-        self.tempers = self.chance.tempers(width)
-        self.twins = _opposite_arcs(query.template) if query.pair.directed else NO_TWINS
-        if self.twins.size:  # an edge that repeats its opposite is no further evidence
-            first, second = query.template.arc_labels[self.twins]
-            self.label_gains[1][self.twins[:, first == second], AS_CLOSING] = 0.0
+    def __init__(self, query: Query, given: Floats, with_degrees: bool) -> None:
+        self.query, self.null, self.pair = query, query.index.null, query.pair
+        null, template, scene = self.null, query.template, query.pair.scene
+        self.columns, self.given = [*null.node_columns, *null.arc_columns], given
+        self.foretold = null.foretold if self.columns else (np.empty(0), np.empty((2, 0)))
+        self.with_degrees = with_degrees
+        if with_degrees:
+            ours, theirs = np.sqrt(template.degrees), np.sqrt(scene.degrees)
+            ours *= theirs.mean() / max(ours.mean(), LEAST_NOISE)
+            self.pair = self.pair._replace(
+                template=template._replace(node_values=np.c_[ours, template.node_values]),
+                scene=scene._replace(node_values=np.c_[theirs, scene.node_values]),
+            )
+            self.columns, self.given = [Column(theirs), *self.columns], np.r_[np.nan, given]
+            self.foretold = np.r_[0.0, self.foretold[0]], self.foretold[1]
+        self.split = self.pair.template.node_values.shape[1]
+        self.spread = np.array([column.spread for column in self.columns])
+        self.floors = np.array([-math.inf if one.is_label else LOG_WILD for one in self.columns])
+        self.unknown = np.isnan(self.given)
+        #: The columns that the caller knows as numbers.
+        self.numeric = self.floors > -math.inf
+        self.numeric[:with_degrees], self.floors[:with_degrees] = False, LOG_WILD / 2
+
+        contexts = contexts_of(template)
+        self.chances, self.returns = null.edge_chances(query.whole)[contexts], contexts == RETURN
+        self.node_gains, self.arc_gains = null.label_gains(template)
+        self.arc_gains[1, self.returns] = 0.0
+        self.sizes = np.diff(template.bundles) if len(template.bundles) else 1
+        self._telling = (1 - self.chances).repeat(self.sizes)
+        self.order, self.rank = query.first_plan
+        n_template = query.n_template
         self.placed = Placed(
-            partner=np.full(query.n_template, -1),
+            partner=np.full(n_template, -1),
             holder=np.zeros(query.n_scene, np.int64),
-            links=np.empty(width, np.int64),
-            ceilings=np.empty(width),
+            n_links=np.zeros(n_template, np.int64),
+            links=np.empty(2 * n_template + 1, np.int64),
         )
+        #: What each node gained in the placement that was weighed last.
+        self.gains = np.empty(n_template)
+        self._queue = np.empty(n_template, np.int64), np.empty(n_template, np.int64)
 
     def noise(self, estimate: Floats) -> Floats:
         """The noise as given, or else the estimate; never 0."""
-        noise: Floats = np.where(self.unknown, estimate, self.given)
-        return noise.clip(LEAST_NOISE * self.spread)
+        least = LEAST_NOISE * self.spread
+        noise: Floats = np.maximum(np.where(self.unknown, estimate, self.given), least)
+        return noise
 
-    def snapped(self) -> Pair:
-        """The pair, without the noise on values that plainly are the scene's rounded ones."""
-        pair, template = self.query.pair, self.query.template
-        if not len(self.given):
-            return pair
-        split = template.node_values.shape[1]
-        node_values = self.chance.nodes.snapped(template.node_values, self.given[:split])
-        arc_values = self.chance.arcs.snapped(template.arc_values, self.given[split:])
-        return pair._replace(
-            template=template._replace(node_values=node_values, arc_values=arc_values)
-        )
+    def level(self, share: float, degree_noise: float = math.inf) -> Floats:
+        """The noise that is this share of each attribute's spread, where it is not given."""
+        noise = self.noise(share * self.spread)
+        noise[: self.with_degrees] = degree_noise
+        return noise
 
-    def weights(self, noise: Floats, edge_miss: float = EDGE_MISS, bonus: float = BONUS) -> Weights:
-        template, chance = self.query.template, self.chance
-        split = template.node_values.shape[1]
-        arc_peaks = chance.arcs.peaks(template.arc_values, noise[split:])
-        if self.twins.size:
-            first, second = template.arc_values[self.twins]
-            arc_peaks[self.twins] /= 1 + (abs(first - second) < GATE * noise[split:])
+    def weights(self, noise: Floats, bonus: float, miss: float = 1 / PRIOR_EDGES) -> Weights:
+        template, split = self.pair.template, self.split
+        closings = np.log((1 - miss) / self.chances + miss)
+        node_peaks, arc_peaks = (np.empty(one.shape) for one in template[4:6])
+        node_tops, arc_tops = self.node_gains, closings + self.arc_gains[1]
+        for k, column in enumerate(self.columns[:split]):
+            peaks = column.peaks(template.node_values[:, k], noise[k]) - self.foretold[0][k]
+            node_tops = node_tops + np.maximum(peaks, 0.0, out=node_peaks[:, k])
+        for k, column in enumerate(self.columns[split:]):
+            peaks = column.peaks(template.arc_values[:, k], noise[split + k])
+            usual, opposite = self.foretold[1][:, k]
+            peaks -= np.where(self.returns, opposite, usual).repeat(self.sizes)
+            np.maximum(peaks, 0.0, out=arc_peaks[:, k])
+        if len(template.bundles):
+            arc_tops += np.add.reduceat(arc_peaks.sum(axis=1), template.first_rows)
+            arc_tops += (self.sizes - 1) * self.null.repeat
+        elif arc_peaks.size:
+            arc_tops += arc_peaks.sum(axis=1)
         return Weights(
-            *self.label_gains,
-            node_peaks=chance.nodes.peaks(template.node_values, noise[:split]),
-            arc_peaks=arc_peaks,
-            precisions=0.5**0.5 / noise,
-            tempers=self.tempers,
-            log_degrees=chance.log_degrees,
-            odds=chance.odds,
-            log_edge_miss=math.log(edge_miss),
-            log_edge_kept=math.log1p(-edge_miss * (1 - chance.odds.density)),
-            bonus=bonus,
+            node_tops,
+            arc_tops,
+            closings,
+            closings + self.arc_gains[1] - self.arc_gains[0],
+            node_peaks,
+            arc_peaks,
+            0.5**0.5 / noise,
+            self.floors,
+            self.null.log_stubs,
+            self.null.density,
+            self.null.repeat,
+            math.log(miss),
+            bonus,
         )
 
     def weigh(self, assignment: Ints, noise: Floats, weights: Weights) -> Fit:
-        query, n_template = self.query, len(assignment)
-        ledger = Ledger(
-            gains=np.empty(n_template),
-            pieces=np.empty(n_template, np.int64),
-            images=np.empty(len(query.template.keys), np.int64),
-            queue=np.empty(n_template, np.int64),
+        query, n_known = self.query, len(self.query.known_nodes)
+        ledger = Ledger(np.empty(len(weights.arc_peaks), np.int64), self.gains, *self._queue)
+        gain, *counts = weigh(
+            self.pair, weights, self.placed, assignment, self.order, n_known, ledger
         )
-        n_known = len(query.known_nodes)
-        weigh(query.pair, weights, self.placed, assignment, self.order, n_known, ledger)
-        query.work += 2 * len(ledger.images) + n_template
-        n_missing = int(np.count_nonzero(assignment < 0))
-        fees = self._missing_fee(assignment, ledger.pieces, n_missing) + self.fit_fee
-        evidence = float(ledger.gains.sum() - fees) if n_missing < n_template else -math.inf
-        return Fit(assignment, evidence, noise, weights, ledger)
-
-    def _missing_fee(self, assignment: Ints, pieces: Ints, n_missing: int) -> float:
-        """Minus the log chance that just these nodes are missing; half of it is for none.
-
-        They are named outright or, if that is cheaper, by the pieces' roots and borders.
-        """
-        n_template, n_known = len(assignment), len(self.query.known_nodes)
-        n_placed = n_template - n_missing
-        if not (n_missing and n_placed):
-            return math.log(2)
-        n_pieces = int(np.count_nonzero(pieces == np.arange(n_template)))
-        roots = (n_pieces - bool(n_known)) * math.log(n_template * n_pieces / n_placed)
-        by_border = roots + _subset_fee(n_placed - n_known, self._n_bordering(assignment))
-        return math.log(4) + min(_subset_fee(n_placed - n_known, n_missing), by_border)
-
-    def _n_bordering(self, assignment: Ints) -> int:
-        """How many nodes have no partner, though a neighbour has one."""
-        reached = np.zeros(len(assignment), bool)
-        reached[self.query.template.keys[assignment[self.sources] >= 0] >> 1] = True
-        return int(np.count_nonzero(reached & (assignment < 0)))
-
-    @cached_property
-    def sources(self) -> Ints:
-        return self.query.template.sources
-
-    @cached_property
-    def by_degree(self) -> Ints:
-        """The template's nodes as roots: the well connected first, and those with rare labels."""
-        merit = np.diff(self.query.template.starts) + self.label_gains[0] / 2
-        order: Ints = np.argsort(-merit, kind="stable")
-        return order
+        query.budget.work += 2 * len(ledger.images) + len(assignment) + OVERHEAD
+        n_pairs = int(np.count_nonzero(assignment >= 0))
+        gain -= FIT_PENALTY * np.count_nonzero(self.unknown & (noise < math.inf))
+        gain -= (
+            _missing_penalty(len(assignment), n_pairs, n_known, *counts) if n_pairs else math.inf
+        )
+        could_tell = float(self._telling @ (ledger.images != UNTESTED)) + PRIOR_EDGES
+        miss = min((int(np.count_nonzero(ledger.images == LOST)) + 1) / could_tell, 0.5)
+        return Fit(assignment, float(gain), noise, weights, ledger.images, miss, n_pairs, *counts)
 
     def refit(self, fit: Fit) -> Fit:
         """Weigh a placement again, at the noise and rates of loss that it shows."""
-        noise = self.noise(self.estimate(fit))
-        n_matched, images = fit.n_matched, fit.ledger.images
-        n_lost = np.count_nonzero(images == MISSING)
-        could_tell = (n_lost + np.count_nonzero(images >= 0)) * (1 - self.chance.odds.density)
-        edge_miss = min((n_lost + 20 * EDGE_MISS) / (could_tell + 20), 0.5)
-        bonus = math.log((n_matched + 1) / (self._n_bordering(fit.assignment) + 1))
-        return self.weigh(fit.assignment, noise, self.weights(noise, edge_miss, bonus))
+        residuals = self._residuals(fit)
+        noise = self.noise(np.array(list(map(_deviation, residuals, fit.noise))))
+        if self.with_degrees:
+            noise[0] = max(_rms(residuals[0]), LEAST_DEGREE_NOISE)
+            ours = self.pair.template.node_values[fit.assignment >= 0, 0]
+            gains = self.columns[0].peaks(ours, noise[0]) - (residuals[0] / noise[0]) ** 2 / 2
+            if np.maximum(gains, self.floors[0]).sum() < FIT_PENALTY:
+                noise[0] = math.inf
+        bonus = math.log((fit.n_pairs + 1) / (fit.n_bordering + 1))
+        return self.weigh(fit.assignment, noise, self.weights(noise, bonus, fit.miss))
 
-    def residuals(self, fit: Fit) -> list[Floats]:
-        """For each numeric column, the template's values less the scene's."""
-        if not len(self.given):
-            return []
-        template, scene, images = self.query.template, self.query.index.graph, fit.ledger.images
-        nodes, arcs = fit.assignment >= 0, images >= 0
-        return [
-            *(template.node_values[nodes] - scene.node_values[fit.assignment[nodes]]).T,
-            *(template.arc_values[arcs] - scene.arc_values[images[arcs]]).T,
-        ]
-
-    def estimate(self, fit: Fit) -> Floats:
-        """Each column's noise, from the residuals that are not outliers."""
-        return np.array(list(map(_deviation, self.residuals(fit), fit.noise)))
+    def _residuals(self, fit: Fit) -> list[Floats]:
+        """For each column, the template's known values less the scene's, in the order of those."""
+        template, scene, columns = self.pair.template, self.pair.scene, []
+        for ours, theirs, images in (
+            (template.node_values, scene.node_values, fit.assignment),
+            (template.arc_values, scene.arc_values, fit.images),
+        ):
+            if not ours.shape[1]:
+                continue
+            rows = (images >= 0).nonzero()[0]
+            for one, other in zip(ours[rows].T, theirs[images[rows]].T, strict=True):
+                residuals = (one - other)[other.argsort()]
+                columns.append(residuals[residuals == residuals])
+        return columns
 
     def placement(self, fit: Fit) -> Placement:
-        noise = np.where(self.unknown, self.estimate(fit), self.given)
-        residuals = np.concatenate([*self.residuals(fit), []])
-        return Placement(fit.assignment, fit.evidence, _rms(residuals), _rms(noise))
+        residuals = self._residuals(fit)
+        columns = self.numeric.nonzero()[0].tolist()
+        noise = np.array([_deviation(residuals[k], fit.noise[k]) for k in columns])
+        whole = fit.n_pairs >= MOST_NODES * len(fit.assignment) and fit.miss <= FEW_LOST
+        tight = not columns or bool((noise <= TIGHT * self.spread[columns]).all())
+        return Placement(
+            fit.assignment,
+            fit.evidence,
+            _rms(np.concatenate([residuals[k] for k in columns])) if columns else 0.0,
+            _rms(np.where(self.unknown[columns], noise, self.given[columns])) if columns else 0.0,
+            n_pairs=fit.n_pairs,
+            whole=whole,
+            faithful=whole and tight,
+            dependence=max((_dependence(residuals[k]) for k in columns), default=1.0),
+            pose=fit,
+        )
 
-    def exact_placements(self, embeddings: list[Ints]) -> list[Placement]:
-        """Exact embeddings all fit alike, so the first is weighed for them all."""
-        noise = self.noise(0 * self.spread)
-        fit = self.weigh(embeddings[0], noise, self.weights(noise))
-        first = self.placement(self.refit(fit) if len(noise) else fit)
-        return [first._replace(assignment=row, exact=True) for row in embeddings]
+    def roots(self, weights: Weights) -> list[int]:
+        """The nodes to grow from: the well connected first, and those with rare attributes."""
+        query = self.query
+        order = np.argsort(-query.template.degrees - weights.node_tops, kind="stable")
+        usable = (query.spans[:, 1] > query.spans[:, 0]) & (query.known < 0)
+        return list(order[usable[order]].tolist())
 
 
-def _opposite_arcs(graph: Adjacency) -> Ints:
-    """(2, n): the pairs of arcs that join the same two nodes, one in each direction."""
-    first = np.flatnonzero((np.diff(graph.keys >> 1) == 0) & (np.diff(graph.sources) == 0))
-    return np.array([first, first + 1])
+def _missing_penalty(
+    n_template: int, n_pairs: int, n_known: int, n_pieces: int, n_bordering: int
+) -> float:
+    """Minus the log chance that just these nodes are missing; half of that chance is for none.
+
+    They are named outright or, if that is cheaper, by the pieces' roots and borders.
+    """
+    if n_pairs == n_template:
+        return math.log(2)
+    roots = n_pieces * math.log(n_template * max(n_pieces, 1) / n_pairs)
+    outright = _split_penalty(n_pairs - n_known, n_template - n_pairs)
+    return math.log(4) + min(outright, roots + _split_penalty(n_pairs - n_known, n_bordering))
+
+
+def _split_penalty(n_in: int, n_out: int) -> float:
+    """Minus the log chance of one way to split some nodes, when every count is as likely."""
+    return math.lgamma(n_in + n_out + 2) - math.lgamma(n_in + 1) - math.lgamma(n_out + 1)
 
 
 def _rms(values: Floats) -> float:
     return math.sqrt(values @ values / len(values)) if len(values) else 0.0
 
 
+def _dependence(residuals: Floats) -> float:
+    """The design effect of residuals that follow one another, beyond what chance would show."""
+    signs, count = np.sign(residuals), max(len(residuals), 1)
+    correlation = max(float(signs[1:] @ signs[:-1]) / count - count**-0.5, 0.0)
+    return (1 + correlation) / (1 - correlation)
+
+
 def _deviation(residuals: Floats, assumed: float) -> float:
+    """The noise, from the residuals that are not wild."""
     if not len(residuals):
         return assumed
     sizes = np.sort(abs(residuals))
     typical = 1.48 * sizes[len(sizes) // 2]
     return _rms(sizes[sizes <= GATE * max(typical, assumed)])
-
-
-def _subset_fee(n_in: int, n_out: int) -> float:
-    """Minus the log chance of one way to split some nodes, when every count is as likely."""
-    return math.log(n_in + n_out + 1) + log_choose(n_in + n_out, n_in)
-
-
-def log_choose(n: int, k: int) -> float:
-    return math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)

@@ -1,5 +1,6 @@
 """Exact embeddings: all nodes and edges present, and all attributes equal."""
 
+import math
 import time
 from functools import partial
 from itertools import count
@@ -8,7 +9,7 @@ import numpy as np
 
 from fastmatch.kernels.graphs.arcs import Pair
 from fastmatch.kernels.graphs.bitsets import Sets, embed_sets
-from fastmatch.kernels.graphs.exact import DEPTH, N_FOUND, WORK, Stack, embed
+from fastmatch.kernels.graphs.exact import DEPTH, N_FOUND, WORK, Stack, embed, scatter
 from fastmatch.matching.graphs.query import SLICE, Query
 from fastmatch.model.inputs import Ints
 
@@ -17,6 +18,8 @@ BUDGET = 200_000_000
 PASSES = 50
 #: The work of the first attempt, in the same terms. Each further one gets GROWTH times more.
 FIRST_ATTEMPT, FIRST_PASSES, GROWTH = 200_000, 4, 1.4
+#: After this attempt, a disconnected template is packed piece by piece.
+PACKING = 1
 #: Bytes for the record of which depths are to blame.
 BLAME_BYTES = 2**24
 #: The most words that a search by sets of bits may take.
@@ -25,49 +28,73 @@ SET_WORDS = 2**24
 
 def exact_embeddings(
     query: Query, pair: Pair, most: int, share: float, *, exhaustive: bool
-) -> list[Ints]:
-    """Up to `most` embeddings, perhaps with repeats.
+) -> tuple[list[Ints], bool]:
+    """Up to `most` embeddings, perhaps with repeats; and whether the search was finished.
 
     How long a search takes depends wildly on where it starts, so it restarts from other nodes with
     growing allowances, until one attempt finds an embedding or shows that there is none. Unless
     `exhaustive`, the search for further ones gets only a few times the work of the first.
 
-    A `time_limit` replaces the work budget; the first embedding may take `share` of the time left.
+    The first embedding may take `share` of the time left.
     """
     if not _has_room(query):
-        return []
-    budget = query.budget(BUDGET, PASSES)
-    now = time.perf_counter()
-    give_up = now + share * (query.deadline.end - now)
+        return [], True
+    budget, now = query.budget, time.perf_counter()
+    give_up = now + share * (budget.end - now)
     allowance = FIRST_ATTEMPT + FIRST_PASSES * query.size
     try_induced, shortcuts = not pair.induced, []
     for number in count():
         attempt = Attempt(query, pair, number, most)
-        attempt.run(min(query.work + allowance, budget), give_up)
-        if attempt.found or attempt.over or query.work >= budget or time.perf_counter() > give_up:
+        attempt.run(allowance, give_up)
+        if attempt.found or attempt.over or budget.exhausted or time.perf_counter() > give_up:
             break
         if try_induced:  # most templates are cut out whole, and then their non-edges prune too
             shortcut = Attempt(query, pair._replace(induced=True), number, most)
-            shortcut.run(min(query.work + allowance, budget), give_up)
+            shortcut.run(allowance, give_up)
             try_induced, shortcuts = not shortcut.over, shortcut.found
-            if shortcuts:
-                break
+        if number == PACKING and not shortcuts:
+            from fastmatch.matching.graphs.pieces import packed  # SciPy is slow to import
+
+            embedding, is_absent = packed(query, pair.template, partial(_listed, work=allowance))
+            if is_absent:
+                return [], True
+            shortcuts = [] if embedding is None else [embedding]
+        if shortcuts:
+            break
         allowance = int(allowance * GROWTH)
     if attempt.found or shortcuts:
-        until = budget if exhaustive else min(budget, query.work + 4 * allowance)
-        attempt.run(until, query.deadline.end)
+        attempt.run(math.inf if exhaustive else 4 * allowance, budget.end)
     found = attempt.found + shortcuts
-    query.finished &= attempt.over or (len(found) >= most and not exhaustive)
-    return found
+    if len(found) >= most and not exhaustive:
+        rows = [found[0], *_scattered(query, pair, most - 1, allowance), *found[1:]]
+        return list({row.tobytes(): row for row in rows}.values())[:most], True
+    return found, attempt.over
+
+
+def _scattered(query: Query, pair: Pair, count: int, work: int) -> list[Ints]:
+    """Embeddings from shuffled searches. Those that one search meets in a row differ but little."""
+    rows, stack = np.empty((count, query.n_template), np.int64), _stack(query, *query.first_plan)
+    n_found, spent = scatter(pair, query.domains, stack, rows, min(work, 4 * SLICE) // 4)
+    query.budget.work += spent
+    return list(rows[:n_found])
+
+
+def _listed(query: Query, most: int, work: int) -> tuple[Ints, bool]:
+    attempt = Attempt(query, query.pair, 0, most)
+    attempt.run(10 * work, query.budget.end)
+    return attempt.rows[: attempt.state[N_FOUND]], attempt.over
 
 
 def _has_room(query: Query) -> bool:
-    """Whether the scene has enough edges, and enough nodes of every label."""
-    wanted, there = np.bincount(query.template.node_labels), query.index.chance.node_counts
-    return (
-        len(query.template.keys) <= len(query.index.graph.keys)
-        and len(wanted) <= len(there)
-        and bool((wanted <= there[: len(wanted)]).all())
+    """Whether the scene has enough edges, nodes of every label, and nodes of every degree."""
+    template, scene = query.template, query.index.graph
+    wanted, there = np.bincount(template.node_labels), query.index.null.node_counts
+    if len(template.keys) > len(scene.keys) or len(wanted) > len(there):
+        return False
+    if (wanted > there[: len(wanted)]).any():
+        return False
+    return not query.whole or bool(
+        (np.sort(template.degrees) <= np.sort(scene.degrees)[-query.n_template :]).all()
     )
 
 
@@ -79,10 +106,10 @@ def _stack(query: Query, order: Ints, rank: Ints) -> Stack:
         rank,
         partner=np.zeros(n_template, np.int64),
         holder=np.zeros(query.n_scene, np.int64),
-        frames=np.zeros((n_template, 3), np.int64),
+        frames=np.zeros((n_template, 4), np.int64),
         blame=np.zeros((n_template, (n_template >> shift) + 1), np.uint8),
         shift=shift,
-        state=np.zeros(3, np.int64),
+        state=np.zeros(4, np.int64),
     )
 
 
@@ -105,7 +132,10 @@ def _sets(query: Query, order: Ints) -> Sets | None:
         sets=np.zeros((n_template, n_template, n_words), np.int64),
         failures=query.failures,
         has_attributes=bool(
-            scene.arc_values.size or scene.arc_labels.any() or template.arc_labels.any()
+            scene.arc_values.size
+            or query.pair.scratch.size
+            or scene.arc_labels.any()
+            or template.arc_labels.any()
         ),
         state=np.zeros(3, np.int64),
     )
@@ -118,8 +148,8 @@ class Attempt:
         self.query = query
         self.rows = np.empty((most, query.n_template), np.int64)
         place = int(query.n_template * (number * 0.618 % 1) ** 2)  # spread out, mostly selective
-        order, rank = query.plan(query.by_rarity[place : place + 1] if number else None)
-        sets = _sets(query, order) if wants_sets(number) else None
+        order, rank = query.plan(query.by_rarity[place : place + 1]) if number else query.first_plan
+        sets = _sets(query, order.copy()) if wants_sets(number) else None
         if sets:
             self.state = sets.state
             self.step = partial(embed_sets, pair, query.domains, sets, self.rows)
@@ -136,13 +166,13 @@ class Attempt:
     def over(self) -> bool:
         return bool(self.state[DEPTH] < 0)
 
-    def run(self, until: float, end: float) -> None:
-        """Go on until the search ends, or the query's work reaches `until`, or the clock `end`."""
-        query, state = self.query, self.state
-        while not self.over and state[N_FOUND] < len(self.rows) and query.work < until:
+    def run(self, work: float, end: float) -> None:
+        """Go on until the search ends, or has done so much more work, or the clock is at `end`."""
+        budget, state = self.query.budget, self.state
+        until = min(budget.work + work, budget.limit)
+        while not self.over and state[N_FOUND] < len(self.rows) and budget.work < until:
             before = int(state[WORK])
-            allowance = before + int(min(SLICE, until - query.work))
-            self.step(allowance)
-            query.work += int(state[WORK]) - before
+            self.step(before + int(min(SLICE, until - budget.work)))
+            budget.work += int(state[WORK]) - before
             if time.perf_counter() > end:
                 break

@@ -1,186 +1,268 @@
-"""Placements with noisy values, missing nodes and missing edges.
-
-Several levels of noise take turns to grow seeds, until a polished seed convinces or their work is
-used up. Levels that are still in doubt then get the rest of the budget, the lowest first. One more
-pass, at the noise that is then known, looks for rivals.
-"""
+"""Placements with noisy values and missing nodes or edges: the driver's matcher for graphs."""
 
 import math
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fastmatch.kernels.graphs.moves import Sowing
-from fastmatch.matching.graphs.audit import audited
-from fastmatch.matching.graphs.evidence import Fit, Scales
-from fastmatch.matching.graphs.forecast import Forecast
-from fastmatch.matching.graphs.improve import Grower
-from fastmatch.matching.graphs.query import SLICE
-from fastmatch.matching.graphs.trials import FEW_MISSING, Rung, Trial
-from fastmatch.matching.verdict import CONVINCING, MAX_ALTERNATIVES
+from fastmatch.kernels.graphs.seeds import Seeds
+from fastmatch.matching.driver import Stream, search
+from fastmatch.matching.graphs.evidence import LEAST_DEGREE_NOISE, Fit, Scorer
+from fastmatch.matching.graphs.growth import FEW_MISSING, WHOLE, Growths, Guess, Level
+from fastmatch.matching.graphs.query import SLICE, Query
+from fastmatch.matching.graphs.refine import Refiner
+from fastmatch.matching.pool import FLOOR, N_RUNNERS_UP, Pool
+from fastmatch.matching.verdict import CONVINCING, MAX_ALTERNATIVES, Placement, rival_floor
 from fastmatch.model.inputs import Floats, Ints
 
-#: The levels of noise that are tried, as shares of each attribute's spread. The last gets only
-#: the first round: it would use up any budget.
-LADDER = (0.004, 0.02, 0.06, 0.14, 0.3)
+if TYPE_CHECKING:
+    from fastmatch.matching.graphs.alignment import Aligner, View
+
+#: The levels of noise, as shares of each attribute's spread. The last would use up any budget.
+LADDER = (0.004, 0.015, 0.035, 0.07, 0.14, 0.3)
 #: The work budget: so much, and so many looks at the graphs.
 BUDGET, PASSES = 300_000_000, 1500
-#: A seed that reaches this level is polished at once.
-PROMISING = 2.0
 #: A placement must hold this share of the template, or a third of that if that is MANY nodes: what
 #: is left of a large sparse template lies in pieces, of which only the largest convince.
 LEAST_SHARE, MANY = 0.3, 25
-#: When turns are given, the work of a level that is covered counts this many times over.
-HANDICAP = 6
-#: Slack added in the search for rivals, root by root: of a whole placement, of one with nodes
-#: missing, and for every occurrence.
-WHOLE, PARTIAL, EVERY = (1.0, -1.5), (1.0, 0.0, 0.0, 0.0, 0.0, 0.0), (2.5,) * 8
+#: Up to this size, a template with numbers is sooner grown than aligned.
+SMALL = 50
+#: Growth is quick while the choices at a node times the level, and the dip, are below these.
+QUICK_CHOICES, QUICK_DIP = 4.0, 2.5
+#: Below this evidence, what is not a faithful copy earns a harder search for rivals.
+DOUBTFUL = 50.0
+#: A copy stands clear of placements that have this many times less evidence.
+CLEAR = 1.5
+#: A variant that moves less of a placement than this is a rival only if it ties exactly.
+NOTABLE = 0.2
+#: Networks that have lost so few edges are not alike by chance, unless they are regular.
+NO_DECOYS = 0.15
 
 
-class InexactSearch:
-    """Finds the best placement and its rivals. `most` bounds how many are listed."""
+@dataclass(slots=True, eq=False, kw_only=True)
+class Task(Stream):
+    """A stream whose draws are calls, given their number."""
 
-    def __init__(self, scales: Scales, most: int) -> None:
-        self.scales, self.query, self.most = scales, scales.query, most
-        self.grower = Grower(scales, self.query.budget(BUDGET, PASSES))
-        self.forecast = Forecast(scales)
-        self.fits: list[Fit] = []
-        order, spans = scales.by_degree, self.query.spans
-        usable = (spans[order, 1] > spans[order, 0]) & (self.query.known[order] < 0)
-        self.roots: list[int] = order[usable].tolist()
-        shares = LADDER if scales.unknown.any() else LADDER[:1]
-        self.rungs = [Rung(scales, self.forecast, share * scales.spread) for share in shares]
+    run: Callable[[int], Iterator[Fit]]
 
-    def run(self) -> list[Fit]:
-        """The best placement first. It may be unconvincing, and there may be none."""
-        winner = self._first_placement()
-        if not self._convinced():
-            return self._ranked()[:1]
-        self.grower.budget = max(self.grower.budget, self.query.work + BUDGET // 3)
-        self.fits.append(self.grower.sharpened(self._ranked()[0]))
-        if self.roots:
-            self._rivals(winner)
-        fits = _distinct(self._ranked())
-        return [*fits, *islice(self.grower.variants(fits[0]), MAX_ALTERNATIVES)]
 
-    def _ranked(self) -> list[Fit]:
-        share = LEAST_SHARE * self.query.n_template
-        large = [fit for fit in self.fits if fit.n_matched >= min(share, max(share / 3, MANY))]
-        return sorted(large, key=lambda fit: -fit.evidence)
+class GraphMatcher:
+    """Grows small templates from single pairs, and aligns large ones by relaxation."""
 
-    def _convinced(self) -> bool:
-        return any(fit.evidence > CONVINCING for fit in self._ranked())
+    def __init__(self, scorer: Scorer) -> None:
+        self.scorer, self.query, self.refiner = scorer, scorer.query, Refiner(scorer)
+        share, self.has_known = LEAST_SHARE * self.query.n_template, len(self.query.known_nodes) > 0
+        self.least = min(share, max(share / 3, MANY))
+        self.ladder = LADDER if (scorer.unknown & scorer.numeric).any() else LADDER[:1]
+        self.is_large = _is_large(self.query)
+        self.beliefs: dict[bytes, Floats] = {}
+        self.levels: dict[float, Level] = {}
+        self.widest: Growths | None = None
 
-    def _first_placement(self) -> Trial | None:
-        """Search every level, then the doubtful ones again; return the trial that convinces."""
-        for rung in self.rungs * bool(len(self.query.known_nodes)):
-            self.fits.append(self.grower.polish(self.query.known, rung.noise, rung.weights))
-        rungs = [rung for rung in self.rungs if self.roots and rung.headroom > 0]
-        winner = self._take_turns({rung: rung.trials(self.roots) for rung in rungs})
-        for rung in rungs:
-            if not rung.doubtful or self._convinced():
-                continue
-            if rung is self.rungs[-1] and len(self.rungs) > 1:
-                self.query.reach = float(rung.noise[self.scales.unknown].max())
+    @cached_property
+    def aligner(self) -> "Aligner":
+        from fastmatch.matching.graphs.alignment import Aligner  # SciPy is slow to import
+
+        return Aligner(self.refiner)
+
+    @cached_property
+    def rng(self) -> np.random.Generator:
+        return np.random.default_rng(0)
+
+    def first(self) -> list[Stream]:
+        if self.has_known or (self.query.whole and self.is_large):
+            return [Task(1.0, 0.9, 1.0, 1, run=self._opening)]
+        # A level also finds what has less noise, so add the highest at which growth is quick.
+        quick = [one for one in self.ladder[:4] if one * self.scorer.null.choices < QUICK_CHOICES]
+        levels = map(self._level, {*self.ladder[:2][-1:], *quick[-1:]})
+        return [
+            level.stream(WHOLE[1], False, 2)
+            for level in levels
+            if level.roots and level.dip < QUICK_DIP and level.headroom > self.query.n_template
+        ]
+
+    def _level(self, share: float) -> Level:
+        if share not in self.levels:
+            self.levels[share] = Level(self.scorer, self.scorer.level(share))
+        return self.levels[share]
+
+    def everything(self) -> list[Stream]:
+        scorer, query = self.scorer, self.query
+        streams: list[Stream] = []
+        for share in self.ladder:
+            growths = self._level(share).streams(share < LADDER[-1])
+            streams += growths
+            if share == LADDER[-1] and growths:
+                self.widest = growths[len(WHOLE) - 1]
+        if scorer.with_degrees:
+            streams += Level(scorer, scorer.level(LADDER[1], 3 * LEAST_DEGREE_NOISE)).streams(False)
+        if query.whole:
+            streams.append(Task(1.0, 0.3, 200.0 * query.size, 4, run=self._aligned))
+        if query.n_template > max(SMALL, query.n_scene / 2):  # relaxation sees what growth could
+            for stream in streams:
+                stream.required = isinstance(stream, Task)
+        return streams
+
+    def rivals(self, best: Placement, effort: int) -> list[Stream]:
+        """Growths at the noise now known; for a large network, relaxations from other starts."""
+        query, fit = self.query, best.pose
+        if not fit.n_pieces:
+            return []
+        streams: list[Stream] = []
+        is_network = query.whole and query.n_template > SMALL
+        if is_network:
+            if fit.miss > NO_DECOYS or self.aligner.is_regular or not self.beliefs:
+                streams.append(Task(1.0, 0.5, 1.0, 2, run=partial(self._decoys, fit)))
+            if not (self.aligner.is_regular or effort > 1):
+                return streams
+        least = LADDER[0] * self.scorer.spread
+        level = Level(self.scorer, self.scorer.noise(np.maximum(1.2 * fit.noise, least)))
+        effort = max(effort, best.evidence < DOUBTFUL and not best.faithful)
+        is_whole = best.n_pairs == query.n_template
+        guess = Guess(min(fit.weights.bonus, FEW_MISSING), (0.5, 3.0, 4.0)[effort], 1.0, 0.5, True)
+        stream = level.stream(guess, not is_network, (2 if is_whole else 6) * (1, 3, 4)[effort])
+        stream.shunned, stream.offset = fit.assignment, effort
+        stream.promising = FLOOR / 2 if effort else 0.0
+        return [*streams, stream]
+
+    def draw(self, stream: Stream, pool: Pool) -> Iterator[Placement]:
+        if isinstance(stream, Task):
+            fits, stream.drawn = stream.run(stream.drawn), stream.drawn + 1
+        else:
+            assert isinstance(stream, Growths)
+            fits = self._grown(stream, pool)
+        for fit in fits:
+            if fit.n_pairs >= self.least and fit.evidence > FLOOR:
+                yield self.scorer.placement(fit)
+
+    def _opening(self, _: int) -> Iterator[Fit]:
+        """Known pairs may convince by themselves, so all that could extend them comes at once."""
+        query, scorer = self.query, self.scorer
+        if self.is_large and (query.whole or query.n_template > SMALL):
+            yield self._align(query.known)
+        for share in self.ladder if self.has_known else ():
+            noise = scorer.level(share)
+            yield self.refiner.polish(query.known, noise, scorer.weights(noise, FEW_MISSING))
+
+    def _aligned(self, number: int) -> Iterator[Fit]:
+        """The first view, unless the opening has had it; the other views; then blurred ones."""
+        if number:
+            views = self.aligner.other_views[number - 1 :]
+            yield self._align(self.query.known, views[0] if views else self.aligner.blurred())
+        elif not self.is_large:
+            yield self._align(self.query.known)
+
+    def _align(self, start: Ints, *view: "View") -> Fit:
+        fit, belief = self.aligner.align(start, *view)
+        self.beliefs[fit.assignment.tobytes()] = belief
+        return fit
+
+    def _decoys(self, best: Fit, number: int) -> Iterator[Fit]:
+        """Relaxation from blurred profiles. Among look-alikes it ends as well, but elsewhere."""
+        if best.assignment.tobytes() not in self.beliefs and not number:
+            yield self._align(best.assignment)
+        yield self._align(self.query.known, self.aligner.blurred())
+
+    def _grown(self, stream: Growths, pool: Pool) -> Iterator[Fit]:
+        """Grow from the next of the root's candidates, until one convinces or a slice is done.
+
+        Each root is taken once with its short cycles first, and then in random orders.
+        """
+        query, refiner, roots = self.query, self.refiner, stream.roots
+        turn, place = divmod(stream.drawn + stream.offset, len(roots))
+        root = roots[place]
+        if stream.rank is None:
+            is_dense = len(query.template.keys) > query.n_template**2 / 2  # all plans open alike
+            if not (turn or is_dense) and (stream.weights.bonus > 1 or place % 2):
+                stream.rank = query.plan(np.array([root]))[1]
             else:
-                winner = self._take_turns({rung: rung.further_trials(self.roots)})
-        return winner
+                stream.rank = self.rng.permutation(query.n_template)
+        candidates = query.candidates(root)
+        if stream.shunned is not None:
+            candidates = candidates[candidates != stream.shunned[root]]
+        runners_up = [one.evidence for one in pool.kept if not one.faithful]
+        enough = max(CONVINCING, runners_up[-1] if len(runners_up) > N_RUNNERS_UP else FLOOR)
+        limits = refiner.limits(stream.weights, stream.slack, max(SLICE // 4, query.size))
+        seeds = Seeds(root, candidates[stream.cursor :], enough)
+        n_tried, peak, seed = refiner.grow(stream.weights, query.known, seeds, stream.rank, limits)
+        stream.cursor += n_tried
+        if peak <= enough and 0 < n_tried < len(seeds.candidates):  # the slice was used up
+            stream.cost = limits.allowance * len(candidates) / n_tried
+        if stream.cursor >= len(candidates):
+            stream.drawn, stream.cursor, stream.rank = stream.drawn + 1, 0, None
+        if peak > stream.promising and _is_new(seed, pool):
+            yield refiner.polish(seed, stream.noise, stream.weights)
+        elif stream.promising >= peak > stream.record:
+            stream.record, stream.seed = peak, seed
+        # Pieces may convince together, though none does alone.
+        if stream.done and stream.required and stream.shunned is None and stream.seed is not None:
+            yield refiner.polish(stream.seed, stream.noise, stream.weights)
 
-    def _take_turns(self, turns: dict[Rung, Iterator[Trial]]) -> Trial | None:
-        """Give each turn to the level with the least work."""
-        while turns and not self._convinced() and not self.grower.spent:
-            rung = min(turns, key=self._claim)
-            trial = next(turns[rung], None)
-            if trial is None:
-                del turns[rung]
-                if rung.seed is not None:  # pieces may convince together, though none does alone
-                    self._polish(rung.seed, rung)
-            elif self._convinces(rung, trial):
-                return trial
-        return None
+    def _judged(self, one: Placement, pool: Pool) -> Placement:
+        """Among repeats a copy has echoes, its own shifted parts, which are not draws of chance.
 
-    def _claim(self, rung: Rung) -> float:
-        """The work of a level so far, and a guess at that of its first trial."""
-        first = self.query.size * math.exp(min(rung.dip, 50.0))
-        return (rung.work + first) * (HANDICAP if rung.covered else 1)
+        So a faithful copy stands if it has no numbers to be wrong, or stands clear of them.
+        """
+        echo = next((other.evidence for other in pool.kept if not other.faithful), 0.0)
+        stands = not self.scorer.numeric.any() or (one.evidence > CLEAR * echo * one.dependence)
+        return one if one.faithful and stands else pool.judged(one)
 
-    def _convinces(self, rung: Rung, trial: Trial) -> bool:
-        for peaks, seed in self._batches(rung, trial, 1):
-            peak = peaks.max()
-            if peak > PROMISING:
-                self._polish(seed, rung)
-                if self._convinced():
-                    return True
-            elif peak > rung.peak:
-                rung.peak, rung.seed = peak, seed
-        return False
-
-    def _batches(
-        self, rung: Rung, trial: Trial, enough: int, places: slice = slice(None)
-    ) -> Iterator[tuple[Floats, Ints]]:
-        """The level reached from each of some of the root's candidates, and their best seed."""
-        query, grower, weights = self.query, self.grower, rung.weights._replace(bonus=trial.bonus)
-        candidates, floor = grower.candidates(trial.root)[places], -math.log(query.n_scene)
-        peaks = np.empty(len(candidates))
-        while len(candidates) and rung.work < rung.allowance and not grower.spent:
-            sowing, before = Sowing(trial.root, candidates, peaks, enough), query.work
-            grower.follow(trial.root, trial.rank)
-            n_tried, seed = grower.sow(weights, query.known, sowing, floor - trial.slack, SLICE)
-            yield peaks[:n_tried], seed
-            rung.work += query.work - before
-            candidates, peaks = candidates[n_tried:], peaks[n_tried:]
-
-    def _polish(self, seed: Ints, rung: Rung) -> None:
-        if not any(_overlap(seed, fit.assignment) == 1 for fit in self.fits):
-            self.fits.append(
-                audited(self.scales, self.grower.polish(seed, rung.noise, rung.weights))
-            )
-
-    def _rivals(self, winner: Trial | None) -> None:
-        """Search again at the noise now known, for better placements and for other occurrences."""
-        best, least = self._ranked()[0], LADDER[0] * self.scales.spread
-        rung = Rung(self.scales, self.forecast, np.maximum(1.2 * best.noise, least))
-        extras: tuple[float, ...] = WHOLE if best.n_matched == self.query.n_template else PARTIAL
-        if self.most > MAX_ALTERNATIVES + 1:
-            rung.allowance, extras = BUDGET, EVERY
-        first = winner or Trial(self.roots[0], rung.dip + 2, best.weights.bonus)
-        slack = max(first.slack, min(rung.dip + 0.5, first.slack + 1))
-        bonus = min(best.weights.bonus, FEW_MISSING)
-        others = [Trial(root, 0, bonus) for root in self.roots[: len(extras)] if root != first.root]
-        for trial, extra in zip([first, *others], extras, strict=False):
-            for seed in self._seeds(rung, trial._replace(slack=slack + extra)):
-                if all(self._challenges(seed, fit) for fit in self.fits):
-                    self._polish(seed, rung)
-                if self.grower.spent or len(self.fits) >= 2 * self.most:
-                    return
-
-    def _challenges(self, seed: Ints, fit: Fit) -> bool:
-        """Whether a seed lies elsewhere than a placement, or in the same place and beats it."""
-        if _overlap(seed, fit.assignment) <= 0.5:
-            return True
-        return self.scales.weigh(seed, fit.noise, fit.weights).evidence > fit.evidence + 1e-6
-
-    def _seeds(self, rung: Rung, trial: Trial) -> Iterator[Ints]:
-        """The promising seeds of one trial, best first."""
-        peaks = np.concatenate([*(peaks for peaks, _ in self._batches(rung, trial, self.most)), []])
-        rung.allowance = max(rung.allowance, rung.work + SLICE)
-        promising = np.flatnonzero(peaks > PROMISING)
-        for place in promising[np.argsort(-peaks[promising], kind="stable")][: self.most].tolist():
-            for _, seed in self._batches(rung, trial, 1, slice(place, place + 1)):
-                yield seed
+    def placements(self, pool: Pool, all_occurrences: bool) -> list[Placement]:
+        """What the verdict needs: the best, its rivals and its variants, with their confidence."""
+        if not pool.kept or not (best := self._judged(pool.kept[0], pool)).convincing:
+            return [pool.judged(one) for one in pool.kept[:1]]
+        floor, copies = rival_floor(best.evidence), best.evidence / CLEAR
+        others = [
+            one
+            for one in pool.kept[1:]
+            if all_occurrences or one.evidence >= min(floor, copies if one.faithful else floor)
+        ]
+        confidence, runners_up = self.refiner.doubts(best.pose)
+        variants = []
+        for fit in self.refiner.variants(best.pose, confidence, runners_up):
+            moved, loss = fit.assignment != best.assignment, best.evidence - fit.evidence
+            confidence[moved] = np.minimum(confidence[moved], 1 / (1 + math.exp(-max(loss, 0))))
+            if loss < 1e-6 or np.count_nonzero(moved) >= max(2, NOTABLE * best.n_pairs):
+                variants.append(
+                    self.scorer.placement(fit)._replace(evidence=best.evidence - abs(loss))
+                )
+        # Relaxation sees symmetries that move many nodes, and the local odds see what it missed.
+        belief = self.beliefs.get(best.assignment.tobytes(), confidence)
+        confidence = np.minimum((confidence + belief) / 2, np.maximum(belief, confidence / 2))
+        listed = [
+            self._judged(one, pool)._replace(confidence=self.refiner.doubts(one.pose)[0])
+            for one in others[: None if all_occurrences else MAX_ALTERNATIVES]
+        ]
+        for one in (best, *variants):
+            shared = confidence * (one.assignment >= 0)
+            listed.append(one._replace(penalty=best.penalty, confidence=shared))
+        return listed
 
 
-def _overlap(assignment: Ints, other: Ints) -> float:
-    """The share of an assignment's pairs that the other has too."""
-    placed = assignment >= 0
-    return float((placed & (assignment == other)).sum() / max(int(placed.sum()), 1))
+def _is_large(query: Query) -> bool:
+    """Whether the structure as a whole says more than a few nodes' numbers."""
+    null = query.index.null
+    return query.n_template > SMALL or all(c.is_label for c in null.node_columns + null.arc_columns)
 
 
-def _distinct(ranked: list[Fit]) -> list[Fit]:
-    """Leave out each placement that is mostly the same as a better one."""
-    kept: list[Fit] = []
-    for fit in ranked:
-        if all(_overlap(fit.assignment, other.assignment) <= 0.5 for other in kept):
-            kept.append(fit)
-    return kept
+def _is_new(seed: Ints, pool: Pool) -> bool:
+    """Whether a growth holds anything that each placement in the pool lacks."""
+    placed = seed >= 0
+    return bool(placed.any()) and not any(
+        (one.assignment[placed] == seed[placed]).all() for one in pool.kept
+    )
+
+
+def inexact_placements(query: Query, given: Floats, all_occurrences: bool) -> list[Placement]:
+    """The best placement first. It may be unconvincing, and there may be none."""
+    scorer = Scorer(query, given, query.whole and _is_large(query))
+    matcher = GraphMatcher(scorer)
+    with query.allowing(BUDGET, PASSES):
+        pool, finished = search(matcher, query.budget, all_occurrences)
+    query.finished &= finished
+    if matcher.widest and not matcher.widest.done:
+        query.reach = float(matcher.widest.noise[scorer.unknown & scorer.numeric].max())
+    return matcher.placements(pool, all_occurrences)

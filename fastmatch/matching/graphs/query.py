@@ -1,6 +1,7 @@
 """One template against one scene: what both searches share."""
 
 import math
+from contextlib import AbstractContextManager
 from functools import cached_property
 
 import numpy as np
@@ -11,31 +12,43 @@ from fastmatch.kernels.graphs.profile import FULL, Domains, estimate_domains
 from fastmatch.matching.graphs.scene import Index, profiles_of
 from fastmatch.model.graphs import Adjacency
 from fastmatch.model.inputs import Ints
-from fastmatch.model.limits import Deadline
+from fastmatch.model.limits import Budget
 
 #: The work between two looks at the clock, and at Ctrl-C: a few hundredths of a second.
 SLICE = 4_000_000
+#: A template with this share of the scene's nodes is taken for a version of the whole network.
+WHOLE = 0.25
+NO_SCRATCH = np.empty((4, 0), np.int64)
 
 
 class Query:
-    """The arrays of one search, and the work that it has done."""
+    """The arrays of one search, and how it ended."""
 
     def __init__(
-        self, template: Adjacency, index: Index, induced: bool, known: Ints, deadline: Deadline
+        self, template: Adjacency, index: Index, induced: bool, known: Ints, budget: Budget
     ) -> None:
-        self.template, self.index, self.known, self.deadline = template, index, known, deadline
-        self.pair = Pair(template, index.graph, index.directed, induced, index.table)
+        self.template, self.index, self.known, self.budget = template, index, known, budget
+        scratch = NO_SCRATCH
+        if sizes := [
+            np.diff(one.bundles).max() for one in (template, index.graph) if len(one.bundles) > 1
+        ]:
+            scratch = np.empty((4, max(sizes)), np.int64)
+        self.pair = Pair(template, index.graph, index.directed, induced, index.table, scratch)
         self.n_template, self.n_scene = len(known), len(index.by_label)
+        self.whole = self.n_template >= WHOLE * self.n_scene
         self.known_nodes = (known >= 0).nonzero()[0]
         self.spans = index.spans(template.node_labels)
         if len(self.known_nodes):
             self.spans[self.known_nodes] = index.places[known[self.known_nodes], None] + (0, 1)
         #: Roughly the work of one look at every node and edge.
         self.size = self.n_scene + len(index.graph.keys) + self.n_template + len(template.keys)
-        self.work = 0
         self.finished = True
         #: The noise past which a placement might have been overlooked.
         self.reach = math.inf
+
+    def candidates(self, node: int) -> Ints:
+        """The scene nodes that have the node's label."""
+        return self.index.by_label[self.spans[node, 0] : self.spans[node, 1]]
 
     @cached_property
     def domains(self) -> Domains:
@@ -76,15 +89,10 @@ class Query:
         fill_plan(self.template.starts, self.template.keys, preference, n_first, rows)
         return rows[:2]
 
-    def budget(self, work: int, passes: int) -> float:
-        """Where a search from now must end: after so much work, and so many looks at the graphs.
+    @cached_property
+    def first_plan(self) -> Ints:
+        return self.plan()
 
-        A `time_limit` replaces the budget.
-        """
-        return self.work + work + passes * self.size if self.deadline.end == math.inf else math.inf
-
-    def must_stop(self, budget: float) -> bool:
-        """Whether time is up or the work has reached `budget`; the query is then unfinished."""
-        stop = self.work >= budget or self.deadline.passed
-        self.finished &= not stop
-        return stop
+    def allowing(self, work: float, passes: float) -> AbstractContextManager[None]:
+        """A budget of so much work, and so many looks at the graphs. A `time_limit` replaces it."""
+        return self.budget.at_most(math.inf if self.budget.timed else work + passes * self.size)

@@ -9,15 +9,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmatch.kernels.graphs.profile import PROFILE, Profiles, fill_profiles
-from fastmatch.matching.graphs.chance import Chance
-from fastmatch.model.graphs import Adjacency, Attributes, read_scene
-from fastmatch.model.inputs import Ints
+from fastmatch.matching.graphs.null import Null
+from fastmatch.model.attributes import Attributes
+from fastmatch.model.graphs import Adjacency, Graph, read_scene
+from fastmatch.model.inputs import Floats, Ints
 
 if TYPE_CHECKING:
-    from fastmatch.model.graphs import Network
+    from fastmatch.model.graphs import Matrix, Network
 
 #: A graph is dense when it has an arc for every so many pairs of nodes.
 TABLE_CELLS = 20
+#: From this mean degree, a node's arcs are searched by value.
+HIGH_DEGREE = 64
 
 
 def profiles_of(graph: Adjacency) -> Profiles:
@@ -40,13 +43,18 @@ def _arc_table(graph: Adjacency) -> NDArray[np.int32]:
 class Index:
     """A graph's arrays, with what the searches need in order to look for others in it."""
 
-    def __init__(self, graph: Adjacency, directed: bool) -> None:
-        self.graph, self.directed = graph, directed
+    def __init__(self, source: Graph, form: tuple[bool, bool]) -> None:
+        self.graph, self.directed = graph, _ = source.comparable(form), source.directed
         self.profiles = profiles_of(graph)
         self.by_label = graph.node_labels.argsort(kind="stable")
         self._sorted_labels = graph.node_labels[self.by_label]
         self.table = _arc_table(graph)
-        self.chance = Chance(graph, directed)
+        #: The columns of the nodes and of the arcs that hold labels.
+        self.n_labels = (
+            form[0] * len(source.node_schema.labels),
+            form[1] * len(source.edge_schema.labels),
+        )
+        self.null = Null(graph, self.directed, self.n_labels)
 
     def spans(self, labels: Ints) -> Ints:
         """(n, 2): the part of `by_label` that holds each label."""
@@ -57,6 +65,23 @@ class Index:
         """Where each node is in `by_label`."""
         return self.by_label.argsort()
 
+    def arcs_by_value(self, template: Adjacency) -> tuple[Ints, Floats]:
+        """Each node's arcs in the order of their first value, and those values, if that helps."""
+        graph, columns = self.graph, self.null.arc_columns
+        helps = (
+            len(graph.keys) >= HIGH_DEGREE * len(self.by_label)
+            and not (len(graph.bundles) or len(template.bundles))
+            and columns
+            and len(columns[0].ranked) == len(graph.keys)
+            and not np.isnan(template.arc_values[:, 0]).any()
+        )
+        return self._arcs_by_value if helps else (np.empty(0, np.int64), np.empty(0))
+
+    @cached_property
+    def _arcs_by_value(self) -> tuple[Ints, Floats]:
+        order = np.lexsort((self.graph.arc_values[:, 0], self.graph.sources))
+        return order, self.graph.arc_values[order, 0]
+
 
 class GraphScene:
     """A graph prepared for `match_graphs`, to match many templates against.
@@ -66,7 +91,7 @@ class GraphScene:
 
     Parameters
     ----------
-    graph : networkx graph
+    graph : networkx graph or adjacency matrix
     node_attrs, edge_attrs : str or sequence of str, optional
         The attributes to compare, as in `match_graphs`. Templates must have them too.
 
@@ -80,10 +105,20 @@ class GraphScene:
     """
 
     def __init__(
-        self, graph: Network, *, node_attrs: Attributes = None, edge_attrs: Attributes = None
+        self,
+        graph: Network | Matrix,
+        *,
+        node_attrs: Attributes = None,
+        edge_attrs: Attributes = None,
     ) -> None:
-        self._graph = read_scene(graph, node_attrs, edge_attrs)
-        self._index = Index(self._graph.adjacency, self._graph.directed)
+        self._graph = read_scene(graph, node_attrs, edge_attrs, plain=False)
+        self._indexes = {self._graph.form: Index(self._graph, self._graph.form)}
+
+    def _index(self, form: tuple[bool, bool]) -> Index:
+        """A template with unknown labels or parallel edges needs the scene in its own form."""
+        if form not in self._indexes:
+            self._indexes[form] = Index(self._graph, form)
+        return self._indexes[form]
 
     def __len__(self) -> int:
         return len(self._graph.names)

@@ -1,0 +1,179 @@
+"""The null model: how often the scene's edges, labels and values would agree with a stranger's."""
+
+import math
+from functools import cached_property
+from itertools import accumulate
+
+import numpy as np
+
+from fastmatch.kernels.graphs.null import (
+    N_CONTEXTS,
+    count_closures,
+    fill_contexts,
+    fill_label_gains,
+    fill_peaks,
+)
+from fastmatch.model.graphs import Adjacency
+from fastmatch.model.inputs import Floats, Ints
+
+#: Closure is sampled on paths of 2 to 5 edges, along a walk for each node, within these bounds.
+N_LENGTHS, LEAST_WALKS, MOST_WALKS = 4, 64, 2048
+#: A rate of closure is drawn towards the density, as if by this many more paths.
+PRIOR_PATHS = 4
+#: The dependence between values is measured on this many pairs of neighbours.
+N_PAIRS = 512
+#: Values this close to a grid, in its steps, are taken to be on it.
+SNAP = 0.35
+#: Values that differ by this share are one value, in single and in double precision.
+ROUNDING = 2.0**-23
+
+
+class Column:
+    """The distribution of one number over the scene, where each value has so many `copies`."""
+
+    def __init__(self, values: Floats, copies: int = 1, is_label: bool = False) -> None:
+        self.ranked = ranked = np.sort(values[values == values])
+        self.is_label, steps = is_label, ranked[1:] - ranked[:-1]
+        steps = steps[steps > 0]
+        self.step = float(steps.min()) if len(steps) else 0.0
+        #: The step to which values are rounded, where repeats among them show it.
+        self.grain = self.step * (copies * (len(steps) + 1) < 0.9 * len(ranked))
+        #: A standard deviation that long tails do not inflate, and that is never 0.
+        self.spread = 1.0
+        if len(ranked):
+            quartiles = (ranked[3 * len(ranked) // 4] - ranked[len(ranked) // 4]) / 1.35
+            self.spread = float(quartiles or ranked.std() or abs(ranked[0]) or 1.0)
+
+    def peaks(self, values: Floats, noise: float) -> Floats:
+        """The gain of each of a template's values, were it matched exactly."""
+        peaks, ranked = np.zeros(len(values)), self.ranked
+        if self.is_label and len(ranked):
+            counts = ranked.searchsorted(values, "right") - ranked.searchsorted(values)
+            np.log(len(ranked) / np.maximum(counts, 1), out=peaks, where=values == values)
+        elif len(ranked) and noise < math.inf:
+            fill_peaks(values.copy(), ranked, noise, self.grain, self.step, peaks)
+        return peaks
+
+    def snapped(self, values: Floats, noise: float) -> Floats:
+        """A template's values, put on the scene's grid if they all plainly lie on it."""
+        if self.is_label or not len(self.ranked):
+            return values
+        rounding = np.minimum(ROUNDING * abs(values), self.step / 2 or 1)
+        reach = np.maximum(np.fmin(SNAP * self.grain, 4 * noise), rounding)
+        nearest = self.ranked.take(self.ranked.searchsorted(values - reach), mode="clip")
+        return values if (abs(nearest - values) > reach).any() else nearest + 0 * values
+
+
+class Null:
+    """A scene's statistics. The last `n_labels` columns of its nodes and its arcs are labels."""
+
+    def __init__(self, graph: Adjacency, directed: bool, n_labels: tuple[int, int]) -> None:
+        self.graph, self.directed, sources = graph, directed, graph.sources
+        self.node_columns = _columns(graph.node_values, 1, n_labels[0])
+        self.arc_columns = _columns(graph.arc_values, 2, n_labels[1])
+        self.node_counts = np.bincount(graph.node_labels, minlength=1)
+        self.arc_counts = np.bincount(graph.arc_labels, minlength=1)
+        ends, n_nodes = graph.keys >> 1, max(len(graph.node_labels), 2)
+        pairs = graph.node_labels[ends] * len(self.node_counts) + graph.node_labels[sources]
+        self.kinds = np.sort(
+            (2 * pairs + (graph.keys & 1)) * len(self.arc_counts) + graph.arc_labels
+        )
+
+        n_arcs, log_degrees = max(len(ends), 1), np.log(np.maximum(graph.degrees, 1))
+        self.density = min(n_arcs / (n_nodes * (n_nodes - 1) * (1 + directed)), 1.0)
+        self.log_stubs = log_degrees - math.log(n_arcs * (1 + directed)) / 2
+        #: The typical number of ways to go on from a node.
+        self.choices = max(math.exp(log_degrees.sum() / n_nodes) - 1, 1.0)
+        n_rows = max(len(graph.arc_values), 1)
+        self.repeat = -math.log(max(n_rows - n_arcs, 1) / n_rows)
+        self._loop = max(int(np.count_nonzero(ends == sources)), 1) / n_nodes
+        beside = sources[1:] == sources[:-1]
+        self._opposite = (beside & (ends[1:] == ends[:-1])).nonzero()[0] if directed else ends[:0]
+        self._beside = beside
+        self._closures = np.zeros((2, N_LENGTHS, N_CONTEXTS), np.int64)
+        n_walks = min(max(n_nodes, LEAST_WALKS), MOST_WALKS) if len(ends) else 0
+        count_closures(graph.starts, graph.keys, n_walks, self._closures)
+        self._chances: dict[bool, Floats] = {}
+
+    def edge_chances(self, whole: bool) -> Floats:
+        """For each context, the chance of an edge, at the length of path where that is likeliest.
+
+        Unless the template is `whole`, the scene's nodes share further neighbours, so only the
+        first shared one counts.
+        """
+        if whole not in self._chances:
+            counts = self._closures if whole else self._closures.sum(axis=2, keepdims=True)
+            rates = ((counts[1] + PRIOR_PATHS * self.density) / (counts[0] + PRIOR_PATHS)).tolist()
+            apart = max(row[0] for row in rates[1:])
+            shared = rates[0][1:] if whole else rates[0] * (N_CONTEXTS - 1)
+            # Of an edge's two or three triangles, some are closed only after it.
+            shared[1] = math.sqrt(shared[0] * shared[1])
+            returns = max(2 * len(self._opposite) / max(len(self.graph.keys), 1), apart)
+            self._chances[whole] = np.array(
+                [*accumulate([apart, *shared], max), self._loop, returns]
+            )
+        return self._chances[whole]
+
+    @cached_property
+    def foretold(self) -> tuple[Floats, Floats]:
+        """What neighbours' values say of each column: the nodes', and (2, n) the arcs'.
+
+        For arcs, the second row is what the opposite edge says.
+        """
+        graph, rows = self.graph, self.graph.first_rows
+        arcs = _sample(np.arange(len(graph.keys)))
+        ends = graph.starts.searchsorted(arcs, "right") - 1, graph.keys[arcs] >> 1
+        beside = self._beside.nonzero()[0]
+        on_arcs = [
+            _information(self.arc_columns, graph.arc_values, rows[some], rows[some + 1])
+            for some in map(
+                _sample,
+                (beside[graph.keys[beside] >> 1 != graph.keys[beside + 1] >> 1], self._opposite),
+            )
+        ]
+        return _information(self.node_columns, graph.node_values, *ends), np.array(on_arcs)
+
+    def label_gains(self, template: Adjacency) -> tuple[Floats, Floats]:
+        """What equal labels gain: on each node, and (2, n) on each arc as an anchor or not."""
+        gains = np.empty(len(template.node_labels)), np.empty((2, len(template.keys)))
+        counts = self.node_counts, self.arc_counts
+        fill_label_gains(template, self.directed, *counts, self.kinds, *gains)
+        return gains
+
+
+def contexts_of(graph: Adjacency) -> Ints:
+    """For each arc, the class of the number of triangles that it lies in."""
+    contexts = np.empty(len(graph.keys), np.int64)
+    fill_contexts(graph.starts, graph.keys, contexts)
+    return contexts
+
+
+def _columns(values: Floats, copies: int, n_labels: int) -> list[Column]:
+    first_label = values.shape[1] - n_labels
+    return [Column(column, copies, k >= first_label) for k, column in enumerate(values.T)]
+
+
+def _sample(rows: Ints) -> Ints:
+    return rows[:: 1 + len(rows) // N_PAIRS]
+
+
+def _information(columns: list[Column], values: Floats, rows: Ints, neighbours: Ints) -> Floats:
+    """The mutual information of each column with the neighbour's columns and with earlier ones.
+
+    It is that of a Gaussian copula, less what so small a sample shows by chance.
+    """
+    count = len(columns)
+    if not count or len(rows) < 4 * count + 4:
+        return np.zeros(count)
+    sides = values[neighbours], values[rows]
+    ranks = np.array(
+        [one.ranked.searchsorted(side[:, k]) for side in sides for k, one in enumerate(columns)]
+    )
+    centred = ranks - ranks.mean(axis=1, keepdims=True)
+    unit = centred / np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-9)
+    correlations = unit @ unit.T
+    np.fill_diagonal(correlations, 1 + 1e-6)
+    left = np.linalg.cholesky(correlations).diagonal()[count:]
+    by_chance = np.sqrt(1 - np.arange(count, 2 * count) / (len(rows) / 2))
+    information: Floats = np.log(np.maximum(by_chance / left, 1.0))
+    return information

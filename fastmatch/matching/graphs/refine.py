@@ -1,0 +1,207 @@
+"""From a seed to the best placement near it, how sure its pairs are, and the variants that tie."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastmatch.kernels.graphs.gain import Weights
+from fastmatch.kernels.graphs.grow import JITTER, RANK, Limits, Trail
+from fastmatch.kernels.graphs.moves import Sweep, sweep
+from fastmatch.kernels.graphs.seeds import Seeds, Workspace, sow
+from fastmatch.kernels.graphs.weigh import LOST
+from fastmatch.matching.graphs.evidence import OVERHEAD, Fit, Scorer
+from fastmatch.matching.graphs.query import SLICE
+from fastmatch.model.inputs import Floats, Ints
+
+#: The most candidates that a growth keeps for one node.
+WIDTH = 32
+#: Evidence that a branch may fall behind the best.
+DROP = 9.0
+#: Work without progress after which a promising growth ends, and more for each node still open.
+PATIENCE, STAMINA = 3000, 400
+MAX_ROUNDS = 8
+#: Fruitless roots after which the search for further pieces ends.
+N_TRIES = 8
+#: The part found first fits best, so growth is also tried at these log odds, and this much noise.
+HOPE, WIDER = 2.5, 1.7
+#: Growths with ties broken at random, in search of variants.
+N_REGROWTHS = 4
+Mask = NDArray[np.bool_]
+ANYWHERE = np.zeros(1, np.int64)
+
+
+class Refiner:
+    """Grows and revises the placements of one query."""
+
+    def __init__(self, scorer: Scorer) -> None:
+        self.scorer, self.query, self.budget = scorer, scorer.query, scorer.query.budget
+        n_template, rows = self.query.n_template, self.query.n_template + 1
+        trail = Trail(
+            np.zeros((n_template, 3), np.int64),
+            np.empty((rows, 5), np.int64),
+            np.empty(rows),
+            np.empty((rows, WIDTH), np.int64),
+            np.empty((rows, WIDTH)),
+            *self.query.index.arcs_by_value(self.query.template),
+        )
+        best, result = np.empty(2 * rows, np.int64), np.empty(n_template, np.int64)
+        self.space = Workspace(scorer.placed, trail, best, result)
+        self.patience = int(PATIENCE + 20 * scorer.null.choices**1.5)
+        self.seen, self.links = np.empty(self.query.n_scene, np.int64), scorer.placed.links.copy()
+
+    def grow(
+        self, weights: Weights, fixed: Ints, seeds: Seeds, rank: Ints, limits: Limits
+    ) -> tuple[int, float, Ints]:
+        """How many seeds were tried, their highest level, and the best growth; ties go by rank."""
+        self.space.trail.nodes[:, RANK] = rank
+        n_tried, peak, work = sow(self.scorer.pair, weights, self.space, fixed, seeds, limits)
+        self.budget.work += work + OVERHEAD
+        return n_tried, peak, self.space.result.copy()
+
+    def limits(self, weights: Weights, slack: float, allowance: int) -> Limits:
+        """A growth may sink `slack` below a bare root. A node's toll is for its being missing."""
+        floor, toll = -math.log(self.query.n_scene) - slack, math.log1p(math.exp(weights.bonus))
+        return Limits(floor, max(DROP, slack + 1), toll, self.patience, allowance, 0)
+
+    def settle(self, seed: Ints, doubtful: Mask, noise: Floats, weights: Weights) -> Fit:
+        """Complete a placement that has most of its nodes, one node at a time."""
+        scorer = self.scorer
+        fit = scorer.refit(scorer.weigh(seed, noise, weights))
+        fit = fit._replace(weights=fit.weights._replace(bonus=max(fit.weights.bonus, DROP)))
+        fit = scorer.refit(self._revised(fit, doubtful))
+        return self._with_pieces(fit)
+
+    def polish(self, seed: Ints, noise: Floats, weights: Weights) -> Fit:
+        """Alternate between refitting the model and revising the placement, while that gains."""
+        scorer = self.scorer
+        fit = scorer.weigh(seed, noise, weights)
+        fit = _better(fit, scorer.refit(fit))
+        for _ in range(MAX_ROUNDS):
+            start = fit
+            fit = self._with_pieces(self._revised(self._extended(fit)))
+            if fit is start:
+                fit = self._regrown(fit)
+            if fit is start or self.budget.exhausted:
+                break
+            fit = _better(fit, scorer.refit(fit))
+        return fit
+
+    def _weighed(self, fit: Fit, assignment: Ints) -> Fit:
+        if (assignment == fit.assignment).all():
+            return fit
+        return self.scorer.weigh(assignment, fit.noise, fit.weights)
+
+    def _grown(self, weights: Weights, fixed: Ints, rank: Ints, salt: int = 0) -> Ints:
+        """The best growth from the border of what is fixed."""
+        patience = self.patience + STAMINA * int(np.count_nonzero(fixed < 0))
+        patience //= 8 if salt else 1  # a variant is met at once or not at all
+        toll = math.log1p(math.exp(min(weights.bonus, math.log(2))))
+        limits = Limits(-DROP, DROP, toll, patience, 4 * SLICE, salt)
+        return self.grow(weights, fixed, Seeds(-1, ANYWHERE, math.inf), rank, limits)[2]
+
+    def _extended(self, fit: Fit) -> Fit:
+        if not fit.n_bordering:
+            return fit
+        scorer, rank = self.scorer, self.query.plan(np.flatnonzero(fit.assignment >= 0))[1]
+        best = _better(fit, self._weighed(fit, self._grown(fit.weights, fit.assignment, rank)))
+        noise = scorer.noise(WIDER * fit.noise)
+        hopeful = fit._replace(noise=noise, weights=scorer.weights(noise, HOPE))
+        grown = self._weighed(hopeful, self._grown(hopeful.weights, fit.assignment, rank))
+        return best if grown is hopeful else _better(best, scorer.refit(grown))
+
+    def _regrown(self, fit: Fit) -> Fit:
+        """Ruin and recreate: lift the nodes at which edges or neighbours are missing, and grow."""
+        template, assignment = self.query.template, fit.assignment
+        flawed = (fit.images[template.first_rows] == LOST) | (assignment[template.keys >> 1] < 0)
+        if fit.evidence < -DROP or not flawed.any():
+            return fit
+        rng, n_tries = np.random.default_rng(fit.n_pairs), N_REGROWTHS * (1 + (fit.evidence > 0))
+        liftable = (np.bincount(template.sources, flawed, len(assignment)) > 0) & (
+            self.query.known < 0
+        )
+        for turn in range(n_tries):
+            lifted = liftable & (rng.random(len(assignment)) < (0.0, 0.3, 0.0, 0.7)[turn % 4])
+            fit = _better(fit, self.regrow(fit, lifted, max(fit.weights.bonus, 0.2), turn))
+        if fit.evidence <= 0:
+            return fit
+        sure = self._weighed(fit, np.where(self.doubts(fit)[0] > 0.99, fit.assignment, -1))
+        return _better(fit, self._revised(self._with_pieces(sure)))
+
+    def regrow(self, fit: Fit, lifted: Mask, bonus: float = DROP, seed: int = 0) -> Fit:
+        """Grow into the lifted nodes and those without a partner, in a random order."""
+        rank = np.random.default_rng([fit.n_pairs, seed]).permutation(len(lifted))
+        fixed = np.where(lifted, -1, fit.assignment)
+        return self._weighed(fit, self._grown(fit.weights._replace(bonus=bonus), fixed, rank))
+
+    def _sweep(self, fit: Fit, moving: bool, visited: Mask | bool = True) -> tuple[Ints, Sweep]:
+        query, assignment, count = self.query, fit.assignment.copy(), self.query.n_template
+        state = Sweep(
+            np.where(query.known < 0, visited, -1),
+            np.ones(count),
+            np.full(count, -1),
+            self.seen,
+            self.links,
+            query.index.by_label,
+            query.spans,
+            moving,
+        )
+        allowance, scorer = 40 * (query.template.starts[-1] + count) + SLICE // 40, self.scorer
+        work = sweep(scorer.pair, fit.weights, scorer.placed, assignment, state, allowance)
+        self.budget.work += work + OVERHEAD
+        return assignment, state
+
+    def _revised(self, fit: Fit, visited: Mask | bool = True) -> Fit:
+        return _better(fit, self._weighed(fit, self._sweep(fit, True, visited)[0]))
+
+    def _with_pieces(self, fit: Fit) -> Fit:
+        """Seek the rest of the template anywhere: it may be cut off from what is placed."""
+        query, assignment, best = self.query, fit.assignment, fit
+        if fit.n_pairs == min(query.n_template, query.n_scene):
+            return fit
+        weights = fit.weights._replace(bonus=max(fit.weights.bonus, 0.5))
+        limits = self.limits(weights, 1.0, 8 * query.size + 10 * self.patience)
+        n_tries = N_TRIES + (fit.evidence > 0) * (2 * SLICE // query.size)
+        for root in self.scorer.roots(weights):
+            if assignment[root] < 0:
+                if n_tries <= 0 or self.budget.exhausted:
+                    break
+                seeds = Seeds(root, query.candidates(root), DROP)
+                _, peak, grown = self.grow(weights, assignment, seeds, self.scorer.rank, limits)
+                if peak > -HOPE:
+                    assignment = grown
+                    # In a large placement, weighing costs more than seeking a small piece.
+                    if np.count_nonzero(grown >= 0) > 1.001 * fit.n_pairs:
+                        fit = self._weighed(fit, grown)
+                        n_tries += 2 * (fit.evidence > best.evidence)
+                        best = _better(best, fit)
+                n_tries -= 1
+        return _better(best, self._weighed(fit, assignment))
+
+    def doubts(self, fit: Fit) -> tuple[Floats, Ints]:
+        """The probability of each pair given all the others, and each node's next best partner."""
+        state = self._sweep(fit, False)[1]
+        return state.confidence, state.runners_up
+
+    def variants(self, fit: Fit, confidence: Floats, runners_up: Ints) -> Iterator[Fit]:
+        """Placements that move some nodes and fit about as well, perhaps with repeats."""
+        assignment, placed = fit.assignment, np.flatnonzero(fit.assignment >= 0)
+        tied = np.flatnonzero((abs(confidence - 0.25) < 0.25 + 1e-9) & (runners_up >= 0))
+        trials = []
+        for node in tied[assignment[tied] >= 0][:N_REGROWTHS].tolist():
+            trials.append(np.where(assignment == runners_up[node], assignment[node], assignment))
+            trials[-1][node] = runners_up[node]
+        for salt in range(1, 1 + N_REGROWTHS * (len(placed) * STAMINA < SLICE // 40)):
+            fixed, node = self.query.known.copy(), placed[salt * len(placed) // (N_REGROWTHS + 1)]
+            fixed[node] = assignment[node]
+            trials.append(self._grown(fit.weights, fixed, self.scorer.rank, salt))
+        for trial in trials:
+            variant = self._weighed(fit, trial)
+            is_whole = variant is not fit and variant.n_pairs >= fit.n_pairs
+            if is_whole and variant.evidence > fit.evidence - JITTER:
+                yield variant
+
+
+def _better(fit: Fit, other: Fit) -> Fit:
+    return other if other.evidence > fit.evidence + 1e-6 else fit

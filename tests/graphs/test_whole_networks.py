@@ -1,0 +1,158 @@
+"""Two versions of one network, and two strangers."""
+
+import networkx as nx
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import sparse
+
+import fastmatch as fm
+from fastmatch.generators import Instance, planted_network
+
+FAMILIES = {
+    "hubs": lambda seed: nx.barabasi_albert_graph(200, 3, seed=seed),
+    "clustered": lambda seed: nx.powerlaw_cluster_graph(200, 4, 0.8, seed=seed),
+    "small world": lambda seed: nx.watts_strogatz_graph(300, 8, 0.1, seed=seed),
+    "geometric": lambda seed: nx.random_geometric_graph(200, 0.15, seed=seed),
+    "dense": lambda seed: nx.gnp_random_graph(100, 0.5, seed=seed),
+    "directed": lambda seed: nx.gnm_random_graph(200, 800, seed=seed, directed=True),
+}
+
+
+def versions(graph, lost, rng):
+    sides = [graph.copy(), graph.copy()]
+    for side in sides:
+        side.remove_edges_from([edge for edge in graph.edges if rng.random() < lost])
+    order = rng.permutation(len(graph))
+    template = nx.to_scipy_sparse_array(sides[0], weight=None)
+    scene = nx.to_scipy_sparse_array(sides[1], weight=None)[order][:, order]
+    return Instance(template, scene, order.argsort())
+
+
+def mean_accuracy(cases, **options):
+    return np.mean([one.accuracy(fm.match_graphs(*one[:2], **options).assignment) for one in cases])
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_versions_align_and_strangers_do_not(family):
+    draw, rng = FAMILIES[family], np.random.default_rng(0)
+    assert mean_accuracy(versions(draw(seed), 0.03, rng) for seed in range(5)) > 0.88
+    for seed in range(2):
+        stranger = fm.match_graphs(draw(seed), draw(seed + 100))
+        assert (stranger.found, stranger.finished) == (False, True)
+
+
+@pytest.mark.parametrize(
+    "graph",
+    [
+        nx.karate_club_graph(),
+        nx.les_miserables_graph(),
+        nx.grid_2d_graph(9, 9),
+        nx.random_regular_graph(3, 60, seed=0),
+        nx.random_labeled_tree(80, seed=0),
+    ],
+    ids=["karate", "novel", "grid", "regular", "tree"],
+)
+def test_a_graph_is_found_in_itself_less_one_edge(graph):
+    edges, kept = list(graph.edges), []
+    for edge in edges[:: len(edges) // 4]:
+        scene = nx.restricted_view(graph, [], [edge])
+        image = fm.match_graphs(graph, scene).mapping
+        kept.append(np.mean([scene.has_edge(image.get(u), image.get(v)) for u, v in edges]))
+    assert min(kept) > 0.9
+    assert np.mean(kept) > 0.96
+
+
+@pytest.mark.parametrize("swapped", [False, True])
+def test_unequal_sizes(swapped):
+    for seed in range(3):
+        part, whole, truth = planted_network(400, 500, 0.02, degree=12, hubs=0.5, rng=seed)
+        found = fm.match_graphs(*((whole, part) if swapped else (part, whole)))
+        right = found.assignment[truth] == np.arange(400) if swapped else found.assignment == truth
+        assert right.mean() > 0.9
+        assert ((found.confidence > 0) <= (found.assignment >= 0)).all()
+
+
+def test_many_components():
+    parts = [nx.gnm_random_graph(25, 70, seed=seed) for seed in range(20)]
+    cases = (
+        versions(nx.disjoint_union_all(parts), 0.02, np.random.default_rng(s)) for s in range(3)
+    )
+    assert mean_accuracy(cases) > 0.9
+
+
+def test_more_known_pairs_never_do_worse():
+    cases = [planted_network(400, 400, 0.3, degree=12, rng=seed) for seed in range(3)]
+    rates = [
+        np.mean([mean_accuracy([one], known=dict(enumerate(one.truth[:count]))) for one in cases])
+        for count in (0, 20, 100, 400)
+    ]
+    assert (np.diff(rates) > -0.01).all()
+    assert rates[1] > 0.9
+    assert rates[-1] == 1
+
+
+def test_known_pairs_place_a_small_part_of_a_network():
+    scene = nx.gnm_random_graph(3000, 30_000, seed=0)
+    template = nx.Graph(scene.subgraph(range(700)))
+    scene.remove_edges_from(list(template.edges)[::20])
+    found = fm.match_graphs(template, scene, known={node: node for node in range(100)})
+    assert sum(node == partner for node, partner in found.mapping.items()) > 500
+
+
+def test_weights_tell_apart_what_structure_cannot():
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        scene, noise = (np.triu(draw((120, 120)), 1) for draw in (rng.random, rng.standard_normal))
+        order, scene = rng.permutation(120), scene + scene.T
+        found = fm.match_graphs((scene + 0.05 * (noise + noise.T))[order][:, order], scene)
+        assert (found.assignment == order).all()
+        assert found.noise == pytest.approx(0.05, rel=0.1)
+
+
+def test_labels_help_and_a_useless_attribute_does_no_harm():
+    for seed in range(3):
+        rng, case = np.random.default_rng(seed), planted_network(300, 300, 0.1, hubs=0.5, rng=seed)
+        sides = [nx.from_scipy_sparse_array(side) for side in case[:2]]
+        for side, rows in zip(sides, (case.truth, range(300)), strict=True):
+            nx.set_node_attributes(side, {k: "abc"[row % 3] for k, row in enumerate(rows)}, "kind")
+            nx.set_node_attributes(side, dict(enumerate(rng.random(300))), "junk")
+        plain, *others = (
+            case.accuracy(fm.match_graphs(*sides, node_attrs=name).assignment)
+            for name in (None, "kind", "junk")
+        )
+        assert min(others) > plain - 0.02 > 0.9
+
+
+def test_confidence_is_calibrated():
+    confidence, right = [], []
+    for seed in range(6):
+        case = planted_network(500, 500, 0.03, degree=4, hubs=0.7, rng=seed)
+        found = fm.match_graphs(*case[:2])
+        confidence += found.confidence[found.assignment >= 0].tolist()
+        right += (found.assignment == case.truth)[found.assignment >= 0].tolist()
+    confidence, right = np.array(confidence), np.array(right)
+    assert right[confidence >= 0.9].mean() > 0.97
+    for low, high in ((0, 0.4), (0.4, 0.9)):
+        some = (low <= confidence) & (confidence < high)
+        assert some.sum() > 50
+        assert right[some].mean() == pytest.approx(confidence[some].mean(), abs=0.2)
+
+
+def test_work_grows_with_the_size():
+    cases = [planted_network(count, count, 0.02, rng=0) for count in (4000, 16_000)]
+    small, large = (fm.match_graphs(*case[:2]) for case in cases)
+    assert cases[1].accuracy(large.assignment) > 0.99
+    assert large.work < 6 * small.work
+
+
+@settings(max_examples=10, deadline=None, derandomize=True)
+@given(st.integers(0, 2**31), st.floats(1e-6, 1e6))
+def test_neither_the_order_of_nodes_nor_the_unit_matters(seed, unit):
+    rng = np.random.default_rng(seed)
+    scene = sparse.random_array((80, 80), density=0.1, format="csr", random_state=rng)
+    order = rng.permutation(80)
+    template = scene[order][:, order]
+    template.data += rng.normal(0, 0.02, template.nnz)
+    assert (fm.match_graphs(unit * template, unit * scene).assignment == order).all()
