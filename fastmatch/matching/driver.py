@@ -16,10 +16,12 @@ from fastmatch.model.limits import Budget
 
 CERTAIN = 10.0
 """Evidence that ends the search, once the rivals have been sought."""
+OVERWHELMING = 45.0
+"""With less, only a faithful copy is spared a thorough look for runners-up."""
 MISS = 0.02
 """A stream ends when it would have found what it looks for, but for this chance."""
 PROBE_WORK = 500_000
-EXTRA_SHARE, EXTRA_WORK = 0.5, 40_000_000
+EXTRA_SHARE, EXTRA_WORK = 0.5, 60_000_000
 """Optional streams may add this share to the work of the others, and this much more."""
 
 
@@ -109,14 +111,15 @@ def _is_crowded(pool: Pool) -> bool:
 
 
 def _seek_rivals(matcher: Matcher[S], pool: Pool, budget: Budget, thorough: bool) -> None:
-    """Look harder if the first look meets runners-up that uniform clutter would not give."""
+    """Look harder if the best is in doubt, or has runners-up that clutter would not give."""
     limit = math.inf if thorough else 9 * budget.work + 4 * EXTRA_WORK
     for effort in (2,) if thorough else (0, 1):
         for stream in _in_turn(matcher.rivals(pool.kept[0], effort), budget):
             _advance(matcher, stream, pool, budget)
             if budget.work > limit or (not thorough and _is_crowded(pool)):
                 return
-        if len(pool.kept) < 2 or pool.kept[1].evidence < 0:
+        doubtful = pool.kept[0].evidence < OVERWHELMING and not pool.kept[0].faithful
+        if not (doubtful or (len(pool.kept) > 1 and pool.kept[1].evidence > 0)):
             return
 
 
@@ -124,6 +127,7 @@ def _advance(matcher: Matcher[S], stream: S, pool: Pool, budget: Budget) -> None
     before = budget.work
     for placement in matcher.draw(stream, pool):
         pool.add(placement)
+        budget.work += 500 * len(pool.kept)
     stream.spent += budget.work - before
 
 

@@ -6,10 +6,11 @@ a placement must also be an outlier among these runners-up, whose scores have an
 """
 
 import math
+from itertools import islice
 
 import numpy as np
 
-from fastmatch.matching.verdict import Placement
+from fastmatch.matching.verdict import MAX_ALTERNATIVES, Placement, is_rival
 
 FLOOR = -8.0
 """Placements with less evidence are not kept."""
@@ -18,6 +19,7 @@ N_NEAREST, STRICT = 6, 6.0
 """Where scores bunch, the gap to the nearest few says more. That test must pass by this much."""
 PRIOR_RUNNERS_UP = 8
 """The tail's scale is 1 where the model holds. That counts as this many runners-up."""
+SAME_PLACE = 4.0
 MOST_REPEATS, REPEAT = 24, 2.0
 """The prior on there being k real copies falls as this power of k."""
 MARGIN = 15.0
@@ -26,7 +28,7 @@ up to this. scripts/false_alarms.py measures the rates that result."""
 
 
 class Pool:
-    """Best first. Of two placements that share most of their pairs, only the better is kept."""
+    """Best first. Of two in one place, or with mostly the same pairs, only the better is kept."""
 
     def __init__(self, most_copies: float) -> None:
         self.kept: list[Placement] = []
@@ -37,7 +39,7 @@ class Pool:
         table, others = np.array([one.assignment for one in self.kept]), []
         shared = ((table == new.assignment) & (table >= 0)).sum(1).tolist()
         for old, count in zip(self.kept, shared, strict=True):
-            if 2 * count <= min(old.n_pairs, new.n_pairs):
+            if 2 * count <= min(old.n_pairs, new.n_pairs) and not _coincide(old, new):
                 others.append(old)
             elif old.evidence >= new.evidence:
                 return None
@@ -63,6 +65,9 @@ class Pool:
         others = [other for other in self.kept if other is not one and not other.faithful]
         if not others:
             return 0.0
+        copies = (other for other in self.kept if other.faithful and is_rival(other, one))
+        if one.faithful and next(islice(copies, MAX_ALTERNATIVES, None), None):
+            return 0.0  # a lattice, whose other placements hang over its edge
         others.sort(key=_score, reverse=True)
         own, scores = _score(one), list(map(_score, others))
         best = max(outlier_evidence(own, scores), outlier_evidence(own, scores, N_NEAREST) - STRICT)
@@ -75,6 +80,13 @@ class Pool:
 
     def judged(self, one: Placement) -> Placement:
         return one._replace(penalty=penalty) if (penalty := self.penalty(one)) else one
+
+
+def _coincide(a: Placement, b: Placement) -> bool:
+    """Whether the two lie in one place to within their noise, though their pairs differ."""
+    if a.landmarks is None:
+        return False
+    return math.dist(a.landmarks, b.landmarks) < SAME_PLACE * max(a.noise, b.noise)
 
 
 def _score(one: Placement) -> float:

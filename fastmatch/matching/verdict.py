@@ -41,6 +41,7 @@ class Placement(NamedTuple):
     dependence: float = 1.0  # the design effect: how many pairs say as much as one independent one
     patchy: bool = False  # the missing nodes lie together, as if a better fit were to be had
     whole: bool = False  # it has most of the smaller side
+    landmarks: Any = None  # where a few fixed nodes land, if placements have a geometry
     pose: Any = None  # the matcher's own
     penalty: float = 0.0
 
@@ -76,16 +77,15 @@ def decide(
         return _as_match(ranked[0], outcome, ambiguous=False)
     best, *others = _distinct(ranked)
     rivals = [one for one in others if is_rival(one, best)]
-    listed = (
-        [one for one in others if one.convincing] if all_occurrences else rivals[:MAX_ALTERNATIVES]
-    )
+    rest = [one for one in others if not is_rival(one, best)]
+    if rivals and best.confidence is not None:
+        best, *rivals = _sharing([best, *rivals])
+    every = [one for one in (*rivals, *rest) if one.convincing]
+    listed = every if all_occurrences else rivals[:MAX_ALTERNATIVES]
     most = best.evidence - best.penalty
     listed = [one._replace(penalty=max(one.penalty, one.evidence - most)) for one in listed]
     listed.sort(key=lambda one: (not one.exact, one.penalty - one.evidence))
     alternatives = tuple([_as_match(one, outcome, bool(rivals)) for one in listed])
-    if rivals and best.confidence is not None:
-        agreeing = 1 + sum(one.assignment == best.assignment for one in rivals)
-        best = best._replace(confidence=best.confidence * agreeing / (1 + len(rivals)))
     return _as_match(best, outcome, bool(rivals), alternatives)
 
 
@@ -98,6 +98,18 @@ def is_rival(one: Placement, best: Placement) -> bool:
         and one.rmsd <= COPY_RMSD * best.rmsd
         and one.n_pairs >= 0.8 * best.n_pairs
     )
+
+
+def _sharing(rivals: list[Placement]) -> list[Placement]:
+    """Scale each pair's confidence by the share of the rivals that have it."""
+    table = np.array([one.assignment for one in rivals])
+    pairs = table * table.shape[1] + np.arange(table.shape[1])
+    _, places, counts = np.unique(pairs, return_inverse=True, return_counts=True)
+    shares = counts[places].reshape(table.shape) / len(rivals)
+    return [
+        one._replace(confidence=one.confidence * share)
+        for one, share in zip(rivals, shares, strict=True)
+    ]
 
 
 def _distinct(ranked: list[Placement]) -> Iterable[Placement]:

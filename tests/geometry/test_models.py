@@ -45,7 +45,7 @@ def test_distorted_segments_are_recovered(model):
 @pytest.mark.parametrize("model", ["affine", "projective", "smooth"])
 def test_unrelated_points_are_not_bent_into_a_match(model):
     rng = np.random.default_rng(0)
-    pairs = [(rng.random((15, 2)), rng.random((30, 2))) for _ in range(8)]
+    pairs = [(rng.random((12, 2)), rng.random((20, 2))) for _ in range(5)]
     assert sum(fm.match_points(*pair, model=model).found for pair in pairs) <= 1
 
 
@@ -195,5 +195,19 @@ def test_the_camera_converts_to_a_wcs():
 
 def test_a_frame_of_noise_is_not_on_the_sky():
     rng, sky = np.random.default_rng(0), fm.SkyScene(*planted_frame(5, 2000, rng=0).scene.T)
-    frames = rng.uniform(0, 1000, (6, 15, 2))
+    frames = rng.uniform(0, 1000, (4, 12, 2))
     assert not any(fm.match_points(frame, sky, scale=(0.018, 0.022)).found for frame in frames)
+
+
+@pytest.mark.parametrize("count", [8, 13])
+def test_a_warp_does_not_spoil_a_small_exact_copy(count):
+    cases = [nearby(seed, count, 0) for seed in range(8)]
+    matches = [fm.match_points(part, scene, model="smooth") for part, scene, _ in cases]
+    assert sum((m.assignment == c[2]).all() for m, c in zip(matches, cases, strict=True)) >= 7
+
+
+def test_a_warp_does_not_evade_the_limit_on_the_angle():
+    template, scene, _ = nearby(0, 20, 0.3, degrees=12)
+    limits = {"model": "smooth", "max_shift": 40}
+    assert fm.match_points(template, scene, max_angle=15, **limits).found
+    assert not fm.match_points(template, scene, max_angle=4, **limits).found

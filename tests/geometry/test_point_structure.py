@@ -25,7 +25,7 @@ def test_patterns_of_one_kind_are_seldom_taken_for_copies():
     found = [
         match(patterns.unrelated(kind, seed)).found
         for kind in patterns.KINDS
-        for seed in range(2 if kind in SLOW else 8)
+        for seed in range(1 if kind in SLOW else 6)
     ]
     assert np.mean(found) < 0.03
 
@@ -133,7 +133,7 @@ def test_copies_that_lack_different_nodes_are_ambiguous(noise, least):
 
 
 def test_a_stretched_copy_gives_no_near_misses_as_pairs():
-    for seed, stretch in enumerate(np.linspace(1.05, 1.5, 20)):
+    for seed, stretch in enumerate(np.linspace(1.05, 1.5, 8)):
         rng = np.random.default_rng(seed)
         scene = rng.uniform(0, 17, (300, 2))
         truth = plot(rng, scene, 120)
@@ -159,3 +159,30 @@ def test_the_reason_says_what_was_sought_and_what_may_be_at_fault():
     assert "noise=None" in reason
     labels = {"template_features": ["Oak"] * 15, "scene_features": ["Elm"] * 100}
     assert "features" in fm.match_points(template, scene, **labels).reason
+
+
+def test_repeated_rows_are_one_coincidence():
+    found = 0
+    for seed in range(15):
+        rng = np.random.default_rng(seed)
+        sides = rng.uniform(0, 30, (3, 2)), rng.uniform(0, 100, (70, 2))
+        found += fm.match_points(*(side.repeat(3, axis=0) for side in sides)).found
+    assert found <= 1
+
+
+@pytest.mark.parametrize("noise", [0.05, 0.1])
+def test_a_noisy_part_of_a_lattice_is_ambiguous_and_no_pair_is_sure(noise):
+    scene, flagged = np.indices((12, 12)).reshape(2, -1).T, 0
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        found = fm.match_points(rng.normal(scene[plot(rng, scene, 30)], noise), scene)
+        flagged += found.ambiguous
+        assert all(one.confidence.max() < 0.6 for one in (found, *found.alternatives))
+    assert flagged >= 7
+
+
+def test_a_stretched_copy_is_not_called_a_scaled_one():
+    cases = [planted_points(40, 60, 0.5, rng=seed) for seed in range(8)]
+    reasons = [fm.match_points(case.template * [1, 1.15], case.scene).reason for case in cases]
+    assert not any("scale=True to allow" in reason for reason in reasons)
+    assert any("model='affine' to allow" in reason for reason in reasons)

@@ -221,16 +221,21 @@ def grow(
 
 
 @frequent
-def describe(pairing: Pairing, links: Links, assignment: Rows, stride: int) -> tuple[float, ...]:
+def describe(
+    pairing: Pairing, links: Links, assignment: Rows, stride: int, variance: float
+) -> tuple[float, ...]:
     """Statistics of the residuals, from every `stride`-th pair.
 
     They are the mean square; the design effect, which is 1 plus the sum of a residual's
     correlations with its neighbours'; and the share that a change of scale would explain. Then the
     geometric mean of the partners' spacing, and their mean distance to the nearest other node.
-    Last, how many of the neighbours land in the scene, and how many have partners.
+    Then how many of the neighbours land in the scene, and how many have partners. Last, the share
+    of pairs that repeat another to within the noise, beyond what uniform nodes would.
     """
     tree, scene, ends = pairing.template.tree, pairing.scene, n_ends(pairing.scene)
-    squares = products = log_spacing = gaps = outwards = spread = n_landed = n_paired = 0.0
+    squares = products = log_spacing = gaps = outwards = spread = n_landed = n_paired = repeats = (
+        0.0
+    )
     count, seen, middle, drift = 0, 0, ZERO, ZERO
     for slot in range(len(assignment)):
         node = int64(links.nodes[slot])
@@ -239,18 +244,26 @@ def describe(pairing: Pairing, links: Links, assignment: Rows, stride: int) -> t
         if row < 0 or seen % stride:
             continue
         place, reach = load(scene.tree.points, row), NEAR * float(tree.spacing[node]) ** 2
-        n_near, _ = within(tree, load(tree.points, node), 0.0, reach, links.nearby)
+        n_near, twins = within(tree, load(tree.points, node), -1.0, reach, links.nearby)[0], 0.0
         for end in range(ends):
             own, _ = residual(scene, links, slot, row, end)
             squares, outwards = squares + dot(own, own), outwards + dot(own, place)
             drift = plus(drift, own, 1.0)
             for n in range(min(n_near, 12)):
-                other = links.nearby[n]
+                other = int64(links.nearby[n])
+                if other == node:
+                    continue
                 n_landed += (links.counts[links.slots[other]] >= 0) / ends
                 if assignment[other] >= 0:
                     n_paired += 1.0 / ends
                     theirs = int64(links.slots[other]), int64(assignment[other])
+                    twin = (
+                        squared_distance(load(scene.tree.points, theirs[1]), place) < 9 * variance
+                    )
+                    twins += twin / ends
                     products += dot(own, residual(scene, links, theirs[0], theirs[1], end)[0])
+        expected = (tree.dims + 1) * (3 * variance**0.5 / scene.tree.spacing[row]) ** tree.dims
+        repeats += twins / (1.0 + twins) - min(0.5 * expected, 1.0)
         nearest = NEAR * float(scene.tree.spacing[row]) ** 2
         for n in range(within(scene.tree, place, 0.0, nearest, links.nearby)[0]):
             other_place = load(scene.tree.points, int64(links.nearby[n]))
@@ -267,4 +280,5 @@ def describe(pairing: Pairing, links: Links, assignment: Rows, stride: int) -> t
         gaps / count,
         n_landed,
         n_paired,
+        repeats / count,
     )

@@ -101,7 +101,11 @@ def _choose_sample(nodes: Nodes, guess: Guess, sampler: Sampler, rows: Rows) -> 
                 apart = minus(load(tree.points, row), load(tree.points, a))
                 aside = plus(plus(apart, first, -dot(apart, first)), second, -dot(apart, second))
                 length = 0.5 * math.log(dot(apart, apart) / side**2 + 1e-30)
-                cost = -4.0 * length if spanning else abs(length)
+                cost = (
+                    -4.0 * length
+                    if spanning
+                    else max(-length, (1.6 if guess.stretch > 1.0 else 1.0) * length)
+                )
                 cost -= 0.7 * math.log(dot(aside, aside) / (dot(apart, apart) + 1e-300) + 1e-4)
                 cost += REUSE * uses[row] + 0.5 * ((row + 1) * (draw + k) * GOLDEN % 1.0)
                 if cost < least and row != a and row != b and row != c:

@@ -4,7 +4,7 @@ import numpy as np
 
 from fastmatch.matching.driver import CERTAIN, probe, search
 from fastmatch.matching.geometry import reasons
-from fastmatch.matching.geometry.comparison import is_rescaled
+from fastmatch.matching.geometry.comparison import missing_option
 from fastmatch.matching.geometry.job import Job
 from fastmatch.matching.geometry.options import Options
 from fastmatch.matching.geometry.proposals import Geometric
@@ -21,8 +21,6 @@ BUDGET, BUDGET_PER_NODE = 3 * 10**9, 12_000
 """The work allowed where there is no time limit."""
 UNSLICED = 0.65
 """A placement with less than this share of the nodes may be a slice of a mirror image."""
-USELESS = 1.0
-"""A transform that misses its pairs by this many spacings does not describe them."""
 
 
 def match_sides(
@@ -111,11 +109,8 @@ def _better_explanation(refiner: Refiner, best: Placement | None) -> str:
     """A reason, if the data are far better explained by something that the options forbid."""
     options, convincing = refiner.options, bool(best and best.convincing)
     if best and convincing:
-        if is_rescaled(refiner, best):
-            return reasons.RESCALED
-        wider = "" if refiner.job.sky else best.pose.wider
-        if wider and refiner.least_squares(best).rmsd > USELESS * best.pose.spacing:
-            return reasons.distorted(wider)
+        if option := missing_option(refiner, best):
+            return reasons.RESCALED if option == "scale" else reasons.distorted(option)
         if best.n_pairs >= UNSLICED * min(refiner.job.template.count, refiner.job.scene.count):
             return ""
     if (

@@ -6,6 +6,7 @@ grown again under the wider models, and the marginal likelihoods are compared.
 """
 
 import math
+from typing import Any
 
 from fastmatch.matching.geometry.options import FREE
 from fastmatch.matching.geometry.refinement import Refiner
@@ -14,6 +15,8 @@ from fastmatch.matching.verdict import Placement
 LEAST_SHARE, DEPENDENT, MOST_DILATION = 0.5, 0.5, 0.3
 DECISIVE = math.log(20)
 """The log Bayes factor at which a wider model is taken."""
+USELESS = 1.0
+"""A transform that misses its pairs by this many spacings does not describe them."""
 PLAIN = 1.5
 """A copy is plainly at another scale when that divides the rmsd by this."""
 
@@ -25,35 +28,42 @@ def widen(refiner: Refiner, one: Placement) -> Placement:
     """
     options, job, best, least = refiner.options, refiner.job, one, one.evidence + DECISIVE
     dependent = one.dependence > 1 + max(DEPENDENT, 5 / one.n_pairs**0.5)  # past its own scatter
-    if not (one.pose.share < LEAST_SHARE or one.patchy or dependent):
+    if options.model == "smooth" or not (one.pose.share < LEAST_SHARE or one.patchy or dependent):
         return one
-    models = ["projective" if job.scene.dims == 2 and not job.sky else "affine", "smooth"]
-    for model in models[2 if options.model == "smooth" else options.model == models[0] :]:
-        loose = options._replace(model=model, scales=FREE, max_shift=None, max_angle=None)
-        if (other := refiner.under(loose).regrow(one)) and other.evidence > least:
+    linear = "projective" if job.scene.dims == 2 and not job.sky else "affine"
+    for model in (linear, "smooth")[options.model == linear :]:
+        if (other := _free(refiner, model).regrow(one)) and other.evidence > least:
+            name, share = linear if job.segments else model, other.pose.share
             least, pose = (
                 other.evidence,
-                one.pose._replace(
-                    wider=models[0] if job.segments else model, share=other.pose.share
-                ),
+                one.pose._replace(wider=name, wider_rmsd=other.rmsd, share=share),
             )
-            best = one._replace(
-                assignment=other.assignment,
-                confidence=other.confidence,
-                n_pairs=other.n_pairs,
-                patchy=other.patchy,
-                pose=pose,
-            )
+            pairs = {
+                key: getattr(other, key)
+                for key in ("assignment", "confidence", "n_pairs", "patchy")
+            }
+            best = one._replace(**pairs, pose=pose)
     return best
 
 
-def is_rescaled(refiner: Refiner, one: Placement) -> bool:
-    """Whether the pairs are plainly at a scale that the caller does not allow."""
-    low, high = scales = refiner.options.scales
-    if scales == FREE or not (one.pose.wider or one.pose.dilation > MOST_DILATION):
-        return False
-    free = refiner.under(refiner.options._replace(scales=FREE, max_shift=None))
-    rmsd = free.least_squares(one).rmsd
-    if refiner.family.allows_scale(free.fit.matrix):
-        return False
-    return low < high or refiner.least_squares(one).rmsd > PLAIN * rmsd
+def missing_option(refiner: Refiner, one: Placement) -> str:
+    """ "scale" or a model, if the caller's transform plainly cannot describe these pairs."""
+    (low, high), pose, is_sky = refiner.options.scales, one.pose, refiner.job.sky
+    if not (pose.wider or pose.dilation > MOST_DILATION):
+        return ""
+    rmsd, free = refiner.least_squares(one).rmsd, _free(refiner, refiner.options.model)
+    free_rmsd = free.least_squares(one).rmsd
+    ratio = max(PLAIN, math.exp(2 * DECISIVE / (refiner.job.scene.dims * (one.n_pairs - 1.9))))
+    plain = low < high or rmsd > ratio * free_rmsd
+    rescaled = plain and not refiner.family.allows_scale(free.fit.matrix)
+    if is_sky or not (pose.wider and free_rmsd > PLAIN * pose.wider_rmsd):
+        return "scale" * rescaled
+    if not (rescaled or rmsd > USELESS * pose.spacing):
+        return ""
+    is_affine = _free(refiner, "affine").least_squares(one).rmsd < PLAIN * pose.wider_rmsd
+    return "affine" if is_affine else pose.wider
+
+
+def _free(refiner: Refiner, model: str) -> Refiner:
+    limits: dict[str, Any] = {"scales": FREE, "max_shift": None, "max_angle": None}
+    return refiner.under(refiner.options._replace(model=model, **limits))

@@ -23,7 +23,7 @@ from fastmatch.model.transform import SmoothTransform, Transform, radial
 ROOT_TAU = math.sqrt(math.tau)
 STRIDE = 1e6
 """The length of a shift's generator: so long that a prior of deviation 1 is flat."""
-SHEAR, PERSPECTIVE, WARP = 0.3, 0.2, 0.15
+SHEAR, PERSPECTIVE, WARP = 0.3, 0.3, 0.15
 """Prior deviations: of a log stretch; and, in radii of the template, of the tilt and the warp."""
 MOST_BASIS = 64
 WARP_LENGTH = 1.2
@@ -78,6 +78,9 @@ class Family:
         self.template, self.scene, self.options = template, scene, options
         self.unit = math.degrees(scene.unit) if scene.tree.sphere else scene.unit  # the caller's
         self.sampling, self.ratio = SAMPLING[options.model], template.unit / self.unit
+        if options.model == "projective":  # a small template is bent more for each unit
+            bend = min(max(self.sampling.bend, 0.15 / template.radius), 0.06)
+            self.sampling = self.sampling._replace(bend=bend)
         self.scales = self._scale_range(*options.scales)
         self.max_shift = None if options.max_shift is None else options.max_shift / scene.unit
         self.centre, self.target, self._shift_width = NO_PIVOT, NO_PIVOT, ROOT_TAU * STRIDE

@@ -20,7 +20,7 @@ from fastmatch.matching.verdict import Placement
 USUAL_NOISE, NOISE_STEP = 0.04, 2.5
 """Levels of noise, in spacings, are the first times a power of the second."""
 FINEST, REQUIRED_NOISE, NOISIEST = 0.002, 0.12, 0.3
-LISTED_NOISE = 0.01, 0.05
+LISTED_NOISE = 0.01, 0.05, 0.003
 """With candidates, the levels are these shares of the scene's radius."""
 MOST_DRAWS, RIVAL_MISS, FIRST_WORK = 1000, 0.01, 160_000
 Scales = tuple[float, float]
@@ -48,6 +48,7 @@ LISTED_OVERLAPS = (
     Overlap(0.008, 1.0, 0.3, False),
 )
 LOOSE = Overlap(0.8, 1.0, 0.1, False)
+LOOSE_WORK = 3_000_000
 """A tight fit to one patch may hide a looser fit to the whole."""
 
 
@@ -140,8 +141,17 @@ class Planner:
         if (draws := draws - drawn * (not effort)) <= 0 and not best.patchy:
             return []
         finer = 1.0 if self.noise or effort else min(max(1.3 * best.noise / level, 0.25), 1.0)
-        overlap = Overlap(min(max(presence, best.pose.share * (not effort), 0.3), 0.85), 1, 1, True)
-        ranges = self._octaves() if effort > 1 else [self._near(best, 1.25 if effort else 1.02)]
+        overlap = Overlap(
+            min(max(presence, best.pose.share * (not effort), 0.1 if self.listed else 0.3), 0.85),
+            1,
+            1,
+            True,
+        )
+        ranges = (
+            self._octaves()
+            if effort > 1 or (effort and self.listed)
+            else [self._near(best, 1.25 if effort else 1.02)]
+        )
         hands = self.hands
         if self.job.sky and not effort:  # the two hands are two cameras, not two kinds of copy
             hands = (-1.0,) if best.pose.mirrored else (1.0,)
@@ -156,10 +166,17 @@ class Planner:
                     self.job.scene.count * _cost_of_anchor(tier.guess, self.job.scene),
                 )
             tiers.append(tier)
+            if effort and not (self.noise or best.faithful):  # a closer fit may hide behind it
+                tiers.append(
+                    self._tier(scales, noise / NOISE_STEP**2, overlap, hand, self.reverse, draws)
+                )
             if best.patchy and not (effort or self.noise or self.listed):
                 steps, scales = (NOISE_STEP, NOISE_STEP**2), self._near(best, 1.25)
                 for step in (step for step in steps if level * step < NOISIEST * best.pose.spacing):
-                    tiers.append(self._tier(scales, noise * step, LOOSE, hand, self.reverse, 16))
+                    tiers.append(
+                        loose := self._tier(scales, noise * step, LOOSE, hand, self.reverse)
+                    )
+                    loose.needed = min(16, 1 + int(LOOSE_WORK / loose.cost))
         return tiers
 
     def _near(self, best: Placement, width: float) -> Scales:
@@ -171,17 +188,18 @@ class Planner:
         return facing((low, high), self.reverse)
 
     def _step(self, scale: float) -> float:
-        """A factor of 2; less for a wide frame of sky, whose shape changes with its scale."""
+        """A factor of 2; less where a sample's cost, or a wide frame's shape, changes faster."""
         width = self.job.template.diagonal * scale / (self.job.scene.tree.sphere or math.inf)
-        return min(max(1 + 0.2 / (width**2 + 1e-9), 1.12), 2.0)
+        return min(max(1 + 0.2 / (width**2 + 1e-9), 1.12), 1.5 if self.size > self.dims else 2.0)
 
     def _octaves(self) -> list[Scales]:
         low, high = self.scales
         if self.listed and not self.job.sky:
             return [(low, high)]
         edges = [low]
-        if 4 * low < high and low < 1 / 1.4:  # one part is then round equal densities
-            edges.append(1.4 / 2 ** math.floor(math.log2(1.4 / low / 1.2)))
+        step = self._step(0.0)
+        if 4 * low < high and low * step**0.5 < 1 / 1.2:  # one part is then round equal densities
+            edges.append(step ** (0.5 - math.floor(math.log(step**0.5 / low / 1.2, step))))
         while len(edges) < 2 or edges[-1] < high:
             edge = edges[-1] * self._step(edges[-1])
             edges.append(edge if edge * 1.05 < high else high)
@@ -194,7 +212,9 @@ class Planner:
         levels = [self.noise] if self.noise else [x * self.job.scene.radius for x in LISTED_NOISE]
         for overlap, noise, hand in product(LISTED_OVERLAPS, levels, self.hands):
             if overlap.presence * self.listed > self.size or overlap is LISTED_OVERLAPS[0]:
-                yield self._tier(scales, noise, overlap, hand, False)
+                tier = self._tier(scales, noise, overlap, hand, False)
+                tier.prior *= 0.2 if noise < levels[0] else 1.0
+                yield tier
 
     def _tiers(
         self, scales: Scales, overlaps: tuple[Overlap, ...], reverse: bool
@@ -241,7 +261,7 @@ class Planner:
         if self.scales[1] < 2.5 * self.scales[0]:
             return 1.0
         low, high = (scale * own.diagonal / (other.diagonal or 1) for scale in scales)
-        as_dense = any(scales[0] < 1.3 * spacing < 1.6 * scales[1] for spacing, _ in other.strata)
+        as_dense = any(scales[0] < 1.3 * spacing < 1.45 * scales[1] for spacing, _ in other.strata)
         alike = 4.0 if as_dense or (low < 1.1 and high > 0.8) else 1.0
         return float(
             alike * min(scales[1] / other.densest**0.5, 1.0) ** 3 * (0.2 if low > 1 else 1)
@@ -274,7 +294,7 @@ class Planner:
             self.family.sampling,
         )
         presence, bar = overlap.presence, 0.2 / (1 + (noise / (0.05 * other.strata[-1][0])) ** 5)
-        bend *= 1.6 if self.listed else 1.0
+        bend, bar = bend * (1.6 if self.listed else 1.0), bar / stretch**3
         guess = Guess(size, noise, presence, scales[0], scales[1], stretch, hand, bend, bar)
         if self.listed:
             success, cost = 0.5 * presence, 3.0 * self.listed + 200 * 4**size
@@ -288,7 +308,7 @@ class Planner:
         needed = draws or min(draws_needed(success), MOST_DRAWS)
         return Tier(
             overlap.prior, success, cost, needed, overlap.required,
-            guess=guess, overlap=overlap, reverse=reverse, level=noise,
+            guess=guess, overlap=overlap, reverse=reverse, level=noise * stretch,
             batch=24 if self.listed else 1,
         )  # fmt: skip
 

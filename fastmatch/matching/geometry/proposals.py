@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from operator import attrgetter
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from fastmatch.kernels.geometry.putative import sample_pairs
 from fastmatch.kernels.geometry.samples import DRAW, Sampler
 from fastmatch.kernels.geometry.scan import Scratch, Zone, scan
 from fastmatch.kernels.geometry.vectors import ZERO, Rows
-from fastmatch.matching.driver import CERTAIN
+from fastmatch.matching.driver import CERTAIN, OVERWHELMING
 from fastmatch.matching.geometry.comparison import widen
 from fastmatch.matching.geometry.plan import LOOSE, Planner, Tier
 from fastmatch.matching.geometry.refinement import Refiner, pairs_of
@@ -37,13 +38,18 @@ class Geometric:
     def __init__(self, refiner: Refiner, hands: tuple[float, ...] = ()) -> None:
         self.refiner, self.job, self.tiers = refiner, refiner.job, list[Tier]()
         self.planner = Planner(refiner, hands or (1.0, -1.0)[: 1 + refiner.options.reflection])
+        self.refiners, options = [refiner], refiner.options
+        if options.model == "smooth":  # no warp at all is a part of that model, and easily missed
+            spread, (low, high) = refiner.family.sampling.spread, options.scales
+            stiff = options._replace(model="affine", scales=(low / spread, high * spread))
+            self.refiners.append(refiner.under(stiff))
         counts = self.job.template.count, self.job.scene.count
         checks, offsets = np.empty((3, MOST_CHECKS, 3)), np.zeros((3, max(counts) + 32), np.float32)
         rows = np.empty((5, max(counts) + 1), np.int32)
         self.scratch = Scratch(Checks(checks[0], checks[1], checks[2]), rows, offsets)
         pairs = np.empty((MOST_SEEDS, MOST_PAIRS, 2), np.int32)
         self.seeds = np.empty(MOST_SEEDS, np.int32), pairs, np.empty((MOST_SEEDS, 4, 4))
-        self.uses = np.zeros(counts[0]), np.zeros(counts[1])
+        self.uses: dict[tuple[bool, float, float], Floats] = {}
         self.zone, self.n_streams = self._zone(), 0
         # Until there is a sign of structure, hypotheses with far lower odds than a find's are idle.
         self.brief, self.floor = True, 0.0
@@ -75,7 +81,7 @@ class Geometric:
         nodes = pairs_of(best.assignment)[:, int(reverse)].copy()
         free = self.job.known is None and not len(self.job.owners)
         for tier in tiers:
-            uses = np.empty(len(self.uses[reverse]))
+            uses = np.empty(self.planner.sides(reverse)[0].count)
             uses.fill(0.0 if tier.overlap is LOOSE else 0.5 if effort else 3.0)
             uses[nodes] = 0.0
             self._start(
@@ -88,7 +94,7 @@ class Geometric:
         known, owners = self.job.known, self.job.owners
         if known is not None:
             return self.job.pairing.starts[known[:, 0]] if len(owners) else known[:, 0].copy()
-        return np.arange(len(owners) or len(self.uses[reverse]), dtype=np.int32)
+        return np.arange(len(owners) or self.planner.sides(reverse)[0].count, dtype=np.int32)
 
     def _start(self, tier: Tier, anchors: Rows, uses: Floats) -> None:
         pairing, guess, (own, other) = (
@@ -125,8 +131,8 @@ class Geometric:
             for one in pool.kept
             if one.evidence > CERTAIN and one.pose.mirrored == mirrored
         ]
-        seeds = self._hypotheses(tier, settled)
-        odds, settled = seeds.odds.tolist(), settled if listed else []
+        seeds = self._hypotheses(tier, settled if self.brief or not listed else [])
+        odds, settled = seeds.odds.tolist(), settled if listed and self.brief else []
         for k in sorted(range(len(odds)), key=odds.__getitem__, reverse=True):
             if odds[k] <= self.floor or refiner.budget.exhausted:
                 break
@@ -143,23 +149,33 @@ class Geometric:
                 refiner.family.start(matrix, pairs),
                 refiner.noise or tier.noise_in_scene,
             )
-            if one := refiner.refine(matrix, pairs, noise, presence, mirrored):
+            start = matrix, pairs, noise, presence, mirrored
+            fits = (model.refine(*start) for model in self.refiners)
+            if one := max(filter(None, fits), key=attrgetter("evidence"), default=None):
                 if one.evidence > CONVINCING and not listed and _matters(one, pool):
                     one = widen(refiner, one)
-                if one.evidence > CERTAIN and self.brief and (one.whole or listed):
+                if self.brief and one.evidence > (CERTAIN if one.whole else OVERWHELMING):
                     self.floor = max(self.floor, odds[k] ** (1 / 3))
-                settled.append(one.assignment)
+                if self.brief or not listed:  # else other starts may reach a better optimum
+                    settled.append(one.assignment)
                 yield one
 
     def _hypotheses(self, tier: Tier, settled: list[Rows]) -> Seeds:
         """Make the stream's next draws. Batches grow, as a first draw often succeeds."""
         if tier.state is None:
-            self._start(tier, self._anchors(tier.reverse), self.uses[tier.reverse])
+            # A sample that has failed at one scale is still fresh for another.
+            key = tier.reverse, tier.guess.low, tier.guess.handedness
+            uses = self.uses.setdefault(key, np.zeros(self.planner.sides(tier.reverse)[0].count))
+            self._start(tier, self._anchors(tier.reverse), uses)
         (pairing, sampler), (own, other) = tier.state, self.planner.sides(tier.reverse)
         owners, guess = self.job.owners, tier.guess
         batch = min(BATCH_WORK * (4 if len(owners) else 1) / tier.cost, tier.batch + tier.drawn)
         count = int(min(max(batch, 1), tier.needed - tier.drawn))
-        n_seeds = 1 + count // 16 if len(owners) else int(count * (2 + tier.cost / SEED_WORK)) + 2
+        n_seeds = (
+            1 + count // (16 if self.brief else 3)
+            if len(owners)
+            else int(count * (2 + tier.cost / SEED_WORK)) + 2
+        )
         n_seeds = min(n_seeds, 1 + count // 2) if tier.brief else n_seeds
         if tier.reverse:
             settled = [_inverted(one, own.count) for one in settled]

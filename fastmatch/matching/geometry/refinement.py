@@ -23,7 +23,8 @@ EXACT, COARSEST = 1e-6, 0.04
 NOISE_RANGE = 6.0
 """The width of the prior on the logarithm of the noise."""
 WHOLE, TIGHT = 0.6, 0.14
-"""A faithful copy has this share of the nodes, and residuals within this share of their gaps."""
+"""A faithful copy has this share of the nodes, and residuals within this share of their gaps; or
+nearly all, and uncorrelated residuals within twice that."""
 LOOSE = 0.3
 """A standard error, for one pair, at which a turn or a stretch is not determined."""
 MOSTLY_WRONG = 0.5, 2.0
@@ -42,8 +43,8 @@ class Pose(NamedTuple):
     dilation: float  # the share of the residuals that a change of scale would explain
     spacing: float  # of the scene round the partners
     mirrored: bool
-    gap: float
     wider: str = ""  # the model that the pairs were chosen under, if not the caller's
+    wider_rmsd: float = 0.0
 
 
 class Fitted(NamedTuple):
@@ -103,15 +104,22 @@ class Refiner:
         self.budget.work += 10_000 + 100 * n_pairs
         if n_pairs < max(self.least_share * self.job.n_template - 1e-9, 2):
             return None
-        statistics = describe(pairing, self.links, assignment, 1 + n_pairs // N_PROBED)
-        squares, dependence, dilation, spacing, gap, n_landed, n_paired = statistics
+        statistics = describe(pairing, self.links, assignment, 1 + n_pairs // N_PROBED, variance)
+        squares, dependence, dilation, spacing, gap, n_landed, n_paired, repeats = statistics
         evidence = log_ratio + family.log_prior(spacing)
         evidence += self._log_priors(expected, n_visible, n_under, freedom)
+        if repeats > 0:  # a pair that repeats another is no new coincidence
+            evidence -= (
+                repeats
+                * n_pairs
+                * family.scene.dims
+                * max(math.log(spacing / (4 * variance**0.5)), 0)
+            )
         ends = n_pairs * (1 + self.job.segments)
         if self.noise and (excess := squares * ends / (freedom * variance)) > 1:
             # Heavy tails excuse a few pairs, but together they must be as close as the caller says.
             evidence -= freedom / 2 * (excess - 1 - math.log(excess))
-        if not (evidence > FLOOR and family.allows(fit.matrix, variance**0.5)):
+        if not (evidence > FLOOR and self._is_allowed(variance**0.5)):
             return None
         if known is not None and (assignment[known[:, 0]] != known[:, 1]).any():
             return None
@@ -120,6 +128,9 @@ class Refiner:
         dependence, copies = max(dependence, 1.0), (fit.matrix.copy(), fit.parameters.copy())
         whole = n_pairs >= WHOLE * min(count, family.scene.count)
         share = n_pairs / min(n_visible, family.scene.count)
+        centres, slots = self.links.centres, self.links.slots
+        complete = share > 0.9 and squares < (2 * TIGHT * gap) ** 2
+        complete &= dependence < 1 + 3 / n_pairs**0.5
         return Placement(
             assignment,
             evidence,
@@ -127,13 +138,24 @@ class Refiner:
             variance**0.5,
             confidence=confidence,
             n_pairs=n_pairs,
-            faithful=whole and squares * dependence**2 < (TIGHT * gap) ** 2,
+            faithful=whole and (squares * dependence**2 < (TIGHT * gap) ** 2 or complete),
             dependence=dependence,
             whole=whole,
+            landmarks=[x for k in (0, count // 2, count - 1) for x in centres[slots[k]].tolist()],
             patchy=n_visible > n_pairs + 2
             and _is_patchy((n_pairs - 1) / (n_visible - 1), n_landed, n_paired),
-            pose=Pose(*copies, int(pairs[0, 0]), noise, share, dilation, spacing, mirrored, gap),
+            pose=Pose(*copies, int(pairs[0, 0]), noise, share, dilation, spacing, mirrored),
         )
+
+    def _is_allowed(self, noise: float) -> bool:
+        """A warp may turn and shift the template too, so its nearest affine map is what counts."""
+        matrix, options, links = self.fit.matrix, self.options, self.links
+        if options.model == "smooth" and (options.max_angle or options.max_shift):
+            points, matrix = self.job.template.tree.points[links.nodes[:-1]], np.eye(4)
+            matrix[:3] += np.linalg.lstsq(np.c_[points, [1] * len(points)], links.centres - points)[
+                0
+            ].T
+        return self.family.allows(matrix, noise)
 
     def regrow(self, one: Placement) -> Placement | None:
         """Grow a placement of another model again, from the pairs nearest to its anchor."""
@@ -159,8 +181,8 @@ class Refiner:
         fit, pose, start = self.fit, one.pose, len(self.fit.generators)
         fit.matrix[:] = pose.matrix
         fit.parameters.fill(0.0)
-        if len(fit.parameters) > start:
-            fit.parameters[start:] = pose.parameters[start - len(fit.parameters) :]
+        if start < len(fit.parameters) == len(pose.parameters):
+            fit.parameters[start:] = pose.parameters[start:]
         pairs, guess = pairs_of(one.assignment), Start(one.noise**2, 0.5, self.variances, 0.0, True)
         _, square, seen, count, freedom, *_ = grow(
             self.job.pairing, self.family.model, fit, self.links, pairs, guess
