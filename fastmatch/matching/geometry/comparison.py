@@ -6,6 +6,7 @@ grown again under the wider models, and the marginal likelihoods are compared.
 """
 
 import math
+from operator import attrgetter
 from typing import Any
 
 from fastmatch.matching.geometry.options import FREE
@@ -32,7 +33,7 @@ def widen(refiner: Refiner, one: Placement) -> Placement:
         return one
     linear = "projective" if job.scene.dims == 2 and not job.sky else "affine"
     for model in (linear, "smooth")[options.model == linear :]:
-        if (other := _free(refiner, model).regrow(one)) and other.evidence > least:
+        if (other := _regrown(_free(refiner, model), one)) and other.evidence > least:
             name, share = linear if job.segments else model, other.pose.share
             least, pose = (
                 other.evidence,
@@ -62,6 +63,13 @@ def missing_option(refiner: Refiner, one: Placement) -> str:
         return ""
     is_affine = _free(refiner, "affine").least_squares(one).rmsd < PLAIN * pose.wider_rmsd
     return "affine" if is_affine else pose.wider
+
+
+def _regrown(refiner: Refiner, one: Placement) -> Placement | None:
+    """The narrow model's noise includes its misfit, so less is tried too."""
+    levels = (one.noise,) if refiner.noise else (one.noise, one.noise / 2.5)
+    fits = (refiner.regrow(one, noise) for noise in levels)
+    return max(filter(None, fits), key=attrgetter("evidence"), default=None)
 
 
 def _free(refiner: Refiner, model: str) -> Refiner:

@@ -157,12 +157,12 @@ class Refiner:
             ].T
         return self.family.allows(matrix, noise)
 
-    def regrow(self, one: Placement) -> Placement | None:
+    def regrow(self, one: Placement, noise: float) -> Placement | None:
         """Grow a placement of another model again, from the pairs nearest to its anchor."""
         pairs, points, pose = pairs_of(one.assignment), self.job.template.tree.points, one.pose
         nearest = ((points[pairs[:, 0]] - points[pose.anchor]) ** 2).sum(1).argsort()[:N_PINNED]
         presence = min(max(pose.share, 0.5), 0.85)
-        return self.refine(pose.matrix, pairs[nearest], one.noise, presence, pose.mirrored)
+        return self.refine(pose.matrix, pairs[nearest], noise, presence, pose.mirrored)
 
     def _log_priors(self, n_pairs: float, n_visible: int, n_scene: float, freedom: float) -> float:
         """For which nodes are present, their taking different partners, the noise and the hand."""
