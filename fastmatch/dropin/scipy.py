@@ -54,7 +54,10 @@ def quadratic_assignment(
     for name in sorted(set(given) - EVERY_METHOD - OPTIONS[method.lower()]):
         warnings.warn(f"Unknown solver options: {name}", OptimizeWarning, stacklevel=2)
         del given[name]
-    a, b = (as_square(name, m if np.ndim(m) else [[m]]) for name, m in (("A", A), ("B", B)))
+    a, b = (
+        as_square(name, m if np.ndim(m) > 1 else np.atleast_2d(m))
+        for name, m in (("A", A), ("B", B))
+    )
     if a.shape != b.shape:
         raise ValueError(f"A has shape {a.shape} and B {b.shape}; expected equal sizes.")
     i, p = _as_pairs("partial_match", given.get("partial_match"), len(a))
@@ -69,8 +72,8 @@ def quadratic_assignment(
         limits: Any = {name: given.get(name) for name in ("budget", "time_limit")}
         if limits["budget"] is limits["time_limit"] is None:
             limits["budget"] = LEAST_WORK + WORK_A_CELL * len(rows) ** 2
-        rng = given.get("rng")
-        rng = rng.randint(2**31) if isinstance(rng, np.random.RandomState) else rng
+        rng: Any = given.get("rng")
+        rng = rng.randint(2**31) if hasattr(rng, "randint") else rng  # RandomState, or np.random
         found = fm.solve(fm.Problem.from_qap(*free, linear), start=start, rng=rng, **limits)
         order[rows], work, optimal = columns[found.assignment], found.work, found.optimal
     total = float((a * b[np.ix_(order, order)]).sum())

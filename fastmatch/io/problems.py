@@ -15,7 +15,8 @@ import numpy as np
 from fastmatch.model.candidates import require_room
 from fastmatch.model.inputs import LARGEST, Floats
 from fastmatch.model.limits import require_memory
-from fastmatch.model.pairs.flows import BYTES_A_CELL
+from fastmatch.model.listing import LARGEST_SIDE
+from fastmatch.model.pairs.flows import BYTES_A_CELL, LARGEST_ENTRY
 from fastmatch.model.problem import Problem
 
 OPENERS: dict[bytes, Callable[..., Any]] = {
@@ -118,9 +119,9 @@ def _read_block(lines: list[str], block: dict[str, list[int]]) -> Problem:
     header = _records(lines, block["p"], "p", [LARGEST] * 4)[0]
     n_template, n_scene, n_candidates, n_edges = map(int, header)
     place = block["p"][0]
-    if not (n_template and n_scene):
-        raise _fault(lines, place, "at least one node on each side")
     require_room(n_template, n_candidates, n_edges, f"The problem that line {place + 1} announces")
+    if not (n_template and 1 <= n_scene <= LARGEST_SIDE):
+        raise _fault(lines, place, f"from 1 to {LARGEST_SIDE:,} nodes on each side")
     pairs = _records(lines, block["a"], "a", [n_candidates, n_template, n_scene])
     edges = _records(lines, block["e"], "e", [n_candidates, n_candidates])
     for kind, count in (("a", n_candidates), ("e", n_edges)):
@@ -177,13 +178,13 @@ def _read_qaplib(lines: list[str]) -> Problem:
             numbers = np.array(line.split(), float)
         except ValueError:
             raise _fault(lines, place, "numbers") from None
-        if not np.isfinite(numbers).all():
-            raise _fault(lines, place, "finite numbers")
+        if not (abs(numbers) < LARGEST_ENTRY).all():
+            raise _fault(lines, place, f"finite numbers, below {LARGEST_ENTRY:g} in size")
         if len(numbers):
             rows[place] = numbers
     first, header = next(iter(rows.items()))
     size = int(header[0])
-    if not 1 <= size == header[0] < LARGEST:
+    if not 1 <= size == header[0]:
         raise _fault(lines, first, "the size of the matrices")
     require_memory(BYTES_A_CELL * size**2, f"The size on line {first + 1}", "Is it a QAPLIB file?")
     entries = np.concatenate(list(rows.values()))[len(header) if len(header) <= 3 else 1 :]

@@ -68,3 +68,7 @@ def test_what_scipy_refuses_is_refused(function, change, cause):
 def test_an_unknown_option_is_warned_of():
     with pytest.warns(optimize.OptimizeWarning, match="maximise"):
         quadratic_assignment(np.eye(2), np.eye(2), options={"maximise": True})
+
+
+def test_a_flat_matrix_of_one_entry_and_numpys_global_generator_are_taken():
+    assert quadratic_assignment([3], [4], options={"rng": np.random}).fun == 12

@@ -11,6 +11,7 @@ from fastmatch.model.pairs.base import Pairs
 
 BYTES_A_CELL = 100
 """Of one matrix, while a problem is built and solved."""
+LARGEST_ENTRY = LARGEST**0.5
 
 
 def as_square(name: str, matrix: Any) -> Floats:
@@ -22,8 +23,10 @@ def as_square(name: str, matrix: Any) -> Floats:
     array = as_floats(name, matrix)
     if array.ndim != 2 or array.shape[0] != array.shape[1]:
         raise ValueError(f"{name} has shape {array.shape}; expected a square matrix.")
-    if abs(array).max(initial=0) >= LARGEST**0.5:
-        raise ValueError(f"{name} has {abs(array).max():g}; expected sizes below {LARGEST**0.5:g}.")
+    if abs(array).max(initial=0) >= LARGEST_ENTRY:
+        raise ValueError(
+            f"{name} has {abs(array).max():g}; expected sizes below {LARGEST_ENTRY:g}."
+        )
     require_memory(BYTES_A_CELL * array.size, f"{name}, with the search's tables,", "Use less.")
     return array.copy()
 
