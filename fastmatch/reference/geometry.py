@@ -54,8 +54,8 @@ def point_ratios(moved: Floats, scene: Floats, variance: float) -> Floats:
 def segment_ratios(moved: Floats, scene: Floats, variance: float) -> Floats:
     """The same for (n, 2, dims) segments. An end is noisy across the line, and may slide along it.
 
-    In clutter, a segment's centre follows the scene's density, its log length those of the other
-    segments, and its direction is uniform.
+    In clutter, a segment's centre follows the scene's density, and its log length those of the other
+    segments. Its direction is uniform, unless clearly more of them than that lie within 3 degrees.
     """
     dims, span = scene.shape[2], moved[:, 0] - moved[:, 1]
     axis = (span / np.linalg.norm(span, axis=1, keepdims=True))[:, None, None]
@@ -67,6 +67,10 @@ def segment_ratios(moved: Floats, scene: Floats, variance: float) -> Floats:
     copy = (student((offsets**2).sum(3) - along**2, variance, dims - 1) * slides).prod(2)
     lengths = np.linalg.norm(scene[:, 0] - scene[:, 1], axis=1)
     density = (abs(np.log(lengths[:, None] / lengths)) < log(1.5)).mean(1) / (2 * log(1.5))
+    axes, angle = (scene[:, 0] - scene[:, 1]) / lengths[:, None], np.radians(3)
+    expected = len(scene) * (2 * angle / pi if dims == 2 else 1 - np.cos(angle))
+    parallel = (abs(axes @ axes.T) > np.cos(angle)).sum(1) - 2 - expected**0.5
+    density *= np.maximum(parallel / (expected + 0.1), 1)
     half_sphere = (dims - 1) * pi * (lengths**2 + 4 * variance) ** (dims / 2)
     return np.asarray(copy * room(scene.mean(1)) * half_sphere / density)
 

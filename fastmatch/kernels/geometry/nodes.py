@@ -148,7 +148,7 @@ class Segments(NamedTuple):
     tree: Tree
     features: Features
     halves: Floats  # (n, 3)
-    rarity: Floats  # 1 over the density of log lengths, at each segment's
+    rarity: Floats  # 1 over the density of each one's log length, and of its direction if common
 
     def n_ends(self) -> int:
         return 2
@@ -157,7 +157,7 @@ class Segments(NamedTuple):
         return load(self.halves, row)
 
     def ratio(self, row: int, centre: Vector, half: Vector, variance: float) -> float:
-        """By chance, the centre follows the scene's density, and every direction is as likely."""
+        """By chance, the centre, the length and the direction follow the scene's."""
         own, dims, axis = load(self.halves, row), self.tree.dims, direction(half)
         shift = minus(load(self.tree.points, row), centre)
         growth = minus(times(own, math.copysign(1.0, dot(own, half))), half)

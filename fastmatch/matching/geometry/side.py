@@ -21,7 +21,7 @@ BYTES_PER_NODE = 200
 PIXEL = 2.5
 """The side of a raster's pixel, in standard deviations of the noise."""
 PIXELS_PER_NODE, LEAST_PIXELS, KEPT_PIXELS = 70, 2**21, 2**26
-UNEVEN = 4.0
+UNEVEN, PARALLEL = 4.0, math.radians(3)
 NO_FEATURES = Features(np.empty((0, 0)), 0)
 
 
@@ -105,12 +105,20 @@ class Index:
 
     @cached_property
     def _rarity(self) -> Floats:
-        """1 over the density of log lengths, from those within a factor of 1.5 of each."""
+        """1 over the density of log lengths, and over the excess of segments that run alike."""
         assert self._halves is not None
-        logs = np.log(np.linalg.norm(self._halves, axis=1) + 1e-9)
-        ordered, width = np.sort(logs), math.log(1.5)
+        lengths = np.linalg.norm(self._halves, axis=1) + 1e-9
+        logs, width = np.log(lengths), math.log(1.5)
+        ordered = np.sort(logs)
         alike = ordered.searchsorted(logs + width) - ordered.searchsorted(logs - width)
-        return np.asarray(2 * width * self.count / alike)
+        axes = (self._halves / lengths[:, None]).astype(np.float32)
+        sample = axes[:: 1 + self.count // 256].T
+        blocks = (axes[start : start + 4096] for start in range(0, self.count, 4096))
+        parallel = np.concatenate([(abs(b @ sample) > math.cos(PARALLEL)).sum(1) for b in blocks])
+        uniform = 2 * PARALLEL / math.pi if self.dims == 2 else 1 - math.cos(PARALLEL)
+        expected = uniform * sample.shape[1]
+        excess = np.maximum((parallel - 2 - expected**0.5) / (expected + 0.1), 1)
+        return np.asarray(2 * width * self.count / (alike * excess))
 
     @cached_property
     def rows(self) -> Ints:
