@@ -21,7 +21,7 @@ OVERWHELMING = 45.0
 MISS = 0.02
 """A stream ends when it would have found what it looks for, but for this chance."""
 PROBE_WORK = 500_000
-EXTRA_SHARE, EXTRA_WORK = 0.5, 60_000_000
+EXTRA_SHARE, EXTRA_WORK = 0.5, 80_000_000
 """Optional streams may add this share to the work of the others, and this much more."""
 
 
@@ -90,6 +90,8 @@ def search(matcher: Matcher[S], budget: Budget, all_occurrences: bool) -> tuple[
                 patience = min(patience, 2 * budget.work + EXTRA_WORK)
             if budget.work > patience:
                 return pool, True
+    if not examined and pool.kept and pool.judged(pool.kept[0]).convincing:
+        _seek_rivals(matcher, pool, budget, all_occurrences)
     return pool, all(stream.done for stream in streams if stream.required)
 
 

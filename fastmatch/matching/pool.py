@@ -69,7 +69,9 @@ class Pool:
         if one.faithful and next(islice(copies, MAX_ALTERNATIVES, None), None):
             return 0.0  # a lattice, whose other placements hang over its edge
         others.sort(key=_score, reverse=True)
-        own, scores = _score(one), list(map(_score, others))
+        # A pattern in the residuals that no runner-up shows is distortion, and not structure.
+        usual = max(other.dependence for other in others[:N_NEAREST])
+        own, scores = _score(one, usual), list(map(_score, others))
         best = max(outlier_evidence(own, scores), outlier_evidence(own, scores, N_NEAREST) - STRICT)
         for k, other in enumerate(others[:MOST_REPEATS], 1):
             if best >= one.evidence or not (one.whole and other.whole and 2 * scores[k - 1] > own):
@@ -89,9 +91,9 @@ def _coincide(a: Placement, b: Placement) -> bool:
     return math.dist(a.landmarks, b.landmarks) < SAME_PLACE * max(a.noise, b.noise)
 
 
-def _score(one: Placement) -> float:
+def _score(one: Placement, most: float = math.inf) -> float:
     """Pairs whose residuals follow one another say less than as many independent ones."""
-    return min(one.evidence, one.evidence / one.dependence**0.5)
+    return min(one.evidence, one.evidence / min(one.dependence, most) ** 0.5)
 
 
 def outlier_evidence(score: float, others: list[float], most: int = N_RUNNERS_UP) -> float:

@@ -17,7 +17,7 @@ RIVAL_MARGIN = math.log(100)
 RIVAL_SHARE = 0.25
 #: A copy in a crowded part of the scene has less evidence, though it fits as well. So one with as
 #: many pairs is a rival too, with this share of the evidence and up to this many times the rmsd.
-COPY_SHARE, COPY_RMSD = 0.3, 1.8
+COPY_SHARE, COPY_RMSD = 0.3, 2.2
 #: Rivals listed when the caller has not asked for every occurrence.
 MAX_ALTERNATIVES = 10
 

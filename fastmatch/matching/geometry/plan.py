@@ -22,7 +22,7 @@ USUAL_NOISE, NOISE_STEP = 0.04, 2.5
 FINEST, REQUIRED_NOISE, NOISIEST = 0.002, 0.12, 0.3
 LISTED_NOISE = 0.01, 0.05, 0.003
 """With candidates, the levels are these shares of the scene's radius."""
-MOST_DRAWS, RIVAL_MISS, FIRST_WORK = 1000, 0.01, 160_000
+MOST_DRAWS, RIVAL_MISS, FIRST_WORK = 1000, 0.005, 220_000
 Scales = tuple[float, float]
 
 
@@ -103,7 +103,9 @@ class Planner:
         noise = self._given(scales[0], reverse) or _rung(USUAL_NOISE * min(scales[0], 1.0))
         tiers = [self._tier(scales, noise, WHOLE, hand, reverse, 4) for hand in self.hands]
         for tier in tiers:  # cheap draws are made at once, and then count towards the rivals
-            tier.batch = min(int(FIRST_WORK / tier.cost), self.sides(reverse)[0].count // 2 - 3, 7)
+            tier.batch = min(
+                int(FIRST_WORK / tier.cost), int(0.8 * self.sides(reverse)[0].count) - 6, 10
+            )
             tier.needed = max(tier.needed, tier.batch)
         return tiers
 
@@ -119,7 +121,7 @@ class Planner:
                 # The sampled side may be a deeper survey, so that few of its nodes have partners.
                 # Where the two overlap, the other side's nodes then mostly have.
                 part = min(own.count * scales[1] ** self.dims / other.count, 1.0)
-                deeper = Overlap(0.8, 0.6 * part, 1.0, False)
+                deeper = Overlap(0.5, part, 1.0, False)
                 tiers += self._tiers(facing(scales, True), (deeper,), not self.reverse)
         return tiers
 
@@ -131,16 +133,16 @@ class Planner:
         count, level, tiers = self.sides(self.reverse)[0].count, best.pose.level, []
         shaped = self.family.sampling.stretch > 1.5 and not (effort or self.reverse or self.one_way)
         presence = min(best.n_pairs / count, 0.4 if effort else 1.0)
-        passing = 0.9 / (1 + min(best.noise / (0.08 * best.pose.spacing), 1.2) ** 4)
+        passing = 0.78 / (1 + min(best.noise / (0.08 * best.pose.spacing), 1.2) ** 4)
         draws = draws_needed(passing * max(presence, 0.5) ** (self.size - shaped), RIVAL_MISS)
         disjoint = 1 + count - int(0.9 * best.n_pairs)  # one of so many has no missing node
-        draws = 2 * draws if effort else min(draws, int(disjoint / passing**0.6))
+        draws = int(1.5 * draws) if effort else min(draws, int(1.15 * disjoint / passing**0.35))
         draws = (96 if effort else 16) if self.listed else draws
         if not self.noise and not (0.25 * (effort > 0) * level < best.noise < 1.5 * level):
             level, drawn = _rung(max(best.noise, 0.16 * level)), 0
         if (draws := draws - drawn * (not effort)) <= 0 and not best.patchy:
             return []
-        finer = 1.0 if self.noise or effort else min(max(1.3 * best.noise / level, 0.25), 1.0)
+        finer = 1.0 if self.noise or effort else min(max(1.5 * best.noise / level, 0.25), 1.0)
         overlap = Overlap(
             min(max(presence, best.pose.share * (not effort), 0.1 if self.listed else 0.3), 0.85),
             1,
@@ -159,6 +161,7 @@ class Planner:
             noise = level * math.sqrt(scales[0] * scales[1]) if self.reverse else level
             tier = self._tier(scales, noise * finer, overlap, hand, self.reverse, draws)
             tier.batch, tier.level, tier.brief = draws, noise, not effort
+            tier.guess = tier.guess._replace(bar=0.0 if effort else tier.guess.bar / 5)
             if shaped:
                 tier.guess = tier.guess._replace(size=self.dims, low=1.0, high=1.0, stretch=1.0)
                 tier.base, tier.cost = (

@@ -126,6 +126,8 @@ class Geometric:
     def draw(self, tier: Tier, pool: Pool) -> Iterator[Placement]:
         refiner, guess, listed = self.refiner, tier.guess, len(self.job.owners)
         mirrored = (guess.handedness < 0) != bool(tier.base and tier.base.pose.mirrored)
+        if len(pool.kept) > 1 and pool.kept[1].evidence > 0:
+            self.floor = 0.0
         settled = [
             one.assignment
             for one in pool.kept
@@ -154,7 +156,7 @@ class Geometric:
             if one := max(filter(None, fits), key=attrgetter("evidence"), default=None):
                 if one.evidence > CONVINCING and not listed and _matters(one, pool):
                     one = widen(refiner, one)
-                if self.brief and one.evidence > (CERTAIN if one.whole else OVERWHELMING):
+                if self.brief and one.evidence > (CERTAIN if one.faithful else OVERWHELMING):
                     self.floor = max(self.floor, odds[k] ** (1 / 3))
                 if self.brief or not listed:  # else other starts may reach a better optimum
                     settled.append(one.assignment)
@@ -176,7 +178,7 @@ class Geometric:
             if len(owners)
             else int(count * (2 + tier.cost / SEED_WORK)) + 2
         )
-        n_seeds = min(n_seeds, 1 + count // 2) if tier.brief else n_seeds
+        n_seeds = min(n_seeds, 1 + count) if tier.brief else n_seeds
         if tier.reverse:
             settled = [_inverted(one, own.count) for one in settled]
         table = np.array(settled) if settled else NONE_SETTLED
