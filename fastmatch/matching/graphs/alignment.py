@@ -32,13 +32,13 @@ TOLERANCE = 5.0
 #: The noise that is assumed at first, as a share of each attribute's spread.
 FIRST_NOISE = 0.3
 #: Relaxation starts again from the core, at most so often, while that adds this share of evidence.
-MAX_RESTARTS, PROGRESS = 5, 0.03
+MAX_RESTARTS, PROGRESS = 4, 0.02
 #: There is no need, if edges fit as in a copy and the core has this share of what fits best.
 ONE_PART = 0.8
 #: Weaker beliefs are not rounded to pairs.
 FAINT = 0.02
 #: Nodes that are not this sure after so many steps, as along chains, are also placed by growth.
-SURE, EARLY = 0.95, 2
+SURE, EARLY = 0.7, 2
 #: How far a blurred profile moves, in units of the tolerance.
 BLUR = 2.0
 NO_POOL = np.empty(0, np.int64)

@@ -34,7 +34,7 @@ MAX_OCCURRENCES, MAX_PAIRS = 100_000, 20_000_000
 #: Up to this size a template seldom convinces unless it is exact.
 TINY = 4
 #: A large network is aligned once the exact search has had this share of its budget.
-BRIEF = 0.05
+BRIEF = 0.02
 #: Two networks are alike in size down to this ratio of their nodes.
 ALIKE = 0.9
 

@@ -106,8 +106,6 @@ class Null:
             rates = ((counts[1] + PRIOR_PATHS * self.density) / (counts[0] + PRIOR_PATHS)).tolist()
             apart = max(row[0] for row in rates[1:])
             shared = rates[0][1:] if whole else rates[0] * (N_CONTEXTS - 1)
-            # Of an edge's two or three triangles, some are closed only after it.
-            shared[1] = math.sqrt(shared[0] * shared[1])
             returns = max(2 * len(self._opposite) / max(len(self.graph.keys), 1), apart)
             self._chances[whole] = np.array(
                 [*accumulate([apart, *shared], max), self._loop, returns]
