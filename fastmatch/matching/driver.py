@@ -20,7 +20,6 @@ OVERWHELMING = 45.0
 """With less, only a faithful copy is spared a thorough look for runners-up."""
 MISS = 0.02
 """A stream ends when it would have found what it looks for, but for this chance."""
-PROBE_WORK = 500_000
 EXTRA_SHARE, EXTRA_WORK = 0.5, 80_000_000
 """Optional streams may add this share to the work of the others, and this much more."""
 
@@ -95,9 +94,9 @@ def search(matcher: Matcher[S], budget: Budget, all_occurrences: bool) -> tuple[
     return pool, all(stream.done for stream in streams if stream.required)
 
 
-def probe(matcher: Matcher[S], budget: Budget, share: float) -> Placement | None:
-    """The best that a brief search meets, which takes this share of the work done so far."""
-    with budget.at_most(share * budget.work + PROBE_WORK):
+def probe(matcher: Matcher[S], budget: Budget, work: float) -> Placement | None:
+    """The best that a search of this much work meets."""
+    with budget.at_most(work):
         pool, _ = search(matcher, budget, False)
     return pool.judged(pool.kept[0]) if pool.kept else None
 

@@ -54,8 +54,8 @@ def point_ratios(moved: Floats, scene: Floats, variance: float) -> Floats:
 def segment_ratios(moved: Floats, scene: Floats, variance: float) -> Floats:
     """The same for (n, 2, dims) segments. An end is noisy across the line, and may slide along it.
 
-    In clutter, a segment's centre follows the scene's density, and its log length those of the other
-    segments. Its direction is uniform, unless clearly more of them than that lie within 3 degrees.
+    In clutter, a segment's centre follows the scene's density, and its log length the other
+    segments'. Its direction is uniform, unless clearly more of them than that lie within 3 degrees.
     """
     dims, span = scene.shape[2], moved[:, 0] - moved[:, 1]
     axis = (span / np.linalg.norm(span, axis=1, keepdims=True))[:, None, None]

@@ -19,6 +19,7 @@ from fastmatch.model.match import Match, Names
 
 BUDGET, BUDGET_PER_NODE = 3 * 10**9, 12_000
 """The work allowed where there is no time limit."""
+PROBE_WORK, LOOSE = 500_000, 0.17
 UNSLICED = 0.65
 """A placement with less than this share of the nodes may be a slice of a mirror image."""
 
@@ -107,21 +108,35 @@ def _shortage(template: Side, scene: Side, putative: Ints | None, options: Optio
 
 def _better_explanation(refiner: Refiner, best: Placement | None) -> str:
     """A reason, if the data are far better explained by something that the options forbid."""
-    options, convincing = refiner.options, bool(best and best.convincing)
+    options, job, convincing = refiner.options, refiner.job, bool(best and best.convincing)
     if best and convincing:
         if option := missing_option(refiner, best):
             return reasons.RESCALED if option == "scale" else reasons.distorted(option)
-        if best.n_pairs >= UNSLICED * min(refiner.job.template.count, refiner.job.scene.count):
+        if _is_loose(best) and options.model == "rigid" and not (job.sky or len(job.owners)):
+            scale = refiner.family.scale_of(best.pose.matrix) / refiner.family.ratio
+            affine = options._replace(model="affine", scales=(scale / 1.3, scale * 1.3), noise=None)
+            if _outdoes(Geometric(refiner.under(affine)), best, 0.3, 20 * PROBE_WORK):
+                return reasons.distorted("affine")
+        if len(job.owners) or best.n_pairs >= UNSLICED * min(job.template.count, job.scene.count):
             return ""
-    if (
-        options.reflection
-        or (convincing and len(refiner.job.owners))
-        or options.max_angle is not None
-    ):
+    if options.reflection or options.max_angle is not None:
         return ""
-    image = probe(Geometric(refiner, hands=(-1.0,)), refiner.budget, 1 if convincing else 0.15)
+    mirror = Geometric(refiner, hands=(-1.0,))
+    return reasons.MIRRORED * _outdoes(mirror, best, 1 if convincing else 0.15, PROBE_WORK)
+
+
+def _is_loose(one: Placement) -> bool:
+    """Whether its pairs may be near misses, from which no wider model could be grown."""
+    rmsd = one.pose.wider_rmsd or one.rmsd
+    return not one.faithful and rmsd > LOOSE * one.pose.spacing
+
+
+def _outdoes(matcher: Geometric, best: Placement | None, share: float, work: float) -> bool:
+    """Whether a brief search finds far better. It takes a share of the work so far, and more."""
+    budget = matcher.refiner.budget
+    other = probe(matcher, budget, share * budget.work + work)
     least = max(2 * best.evidence if best else 0, CERTAIN)
-    return reasons.MIRRORED if image and image.convincing and image.evidence > least else ""
+    return bool(other and other.convincing and other.evidence > least)
 
 
 def _finish(refiner: Refiner, one: Placement) -> Placement:
