@@ -149,9 +149,9 @@ def kiss_matcher(template, scene, noise):
     """KISS-Matcher's solver on putative pairs, row by row; then the pairs that fit."""
     import kiss_matcher as package
 
-    solver = package.KISSMatcher(package.KISSMatcherConfig(4 * noise))
-    pose = solver.prune_and_solve(np.float32(template), np.float32(scene))
-    moved = template @ np.transpose(pose.rotation) + np.ravel(pose.translation)
+    solver, unit = package.KISSMatcher(package.KISSMatcherConfig(0.2)), 20 * noise  # as metres
+    pose = solver.prune_and_solve(np.float32(template / unit), np.float32(scene / unit))
+    moved = template @ np.transpose(pose.rotation) + unit * np.ravel(pose.translation)
     return np.where(np.linalg.norm(moved - scene, axis=1) < 5 * noise, np.arange(len(scene)), -1)
 
 
