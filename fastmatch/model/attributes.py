@@ -67,7 +67,7 @@ def encode(
         try:
             columns[attribute] = list(map(itemgetter(attribute), table.rows))
         except KeyError:
-            columns[attribute] = _column_with_gaps(table, attribute)
+            columns[attribute] = _column_with_gaps(table, attribute, isinstance(wanted, Schema))
             with_gaps.add(attribute)
     schema = wanted if isinstance(wanted, Schema) else _new_schema(columns)
     if schema.labels:
@@ -85,10 +85,10 @@ def encode(
     return schema, codes, np.concatenate(blocks, axis=1) if blocks else np.empty((n_rows, 0))
 
 
-def _column_with_gaps(table: Records, attribute: Hashable) -> list[Any]:
-    """An attribute that no row has is more likely misspelt than unknown."""
+def _column_with_gaps(table: Records, attribute: Hashable, is_in_scene: bool) -> list[Any]:
+    """An attribute that no row has is taken to be misspelt, unless the scene has it."""
     lacking = [row for row, record in enumerate(table.rows) if attribute not in record]
-    if not table.partial or len(lacking) == len(table.rows):
+    if not table.partial or (len(lacking) == len(table.rows) and not is_in_scene):
         raise ValueError(
             f"{table.describe(lacking[0])} has no attribute {attribute!r}, only "
             f"{list(table.rows[lacking[0]])}; give it a value, or leave that attribute out."

@@ -8,6 +8,7 @@ import numpy as np
 from fastmatch.kernels.graphs.gain import Placed, Weights
 from fastmatch.kernels.graphs.null import RETURN
 from fastmatch.kernels.graphs.weigh import LOST, UNTESTED, Ledger, weigh
+from fastmatch.matching.graphs.dependence import by_structure, degree_by_labels
 from fastmatch.matching.graphs.null import Column, contexts_of
 from fastmatch.matching.graphs.query import Query
 from fastmatch.matching.verdict import Placement
@@ -55,6 +56,7 @@ class Scorer:
         null, template, scene = self.null, query.template, query.pair.scene
         self.columns, self.given = [*null.node_columns, *null.arc_columns], given
         self.foretold = null.foretold if self.columns else (np.empty(0), np.empty((2, 0)))
+        self.foretold = np.maximum(self.foretold[0], by_structure(template)), self.foretold[1]
         self.with_degrees = with_degrees
         if with_degrees:
             ours, theirs = np.sqrt(template.degrees), np.sqrt(scene.degrees)
@@ -64,7 +66,7 @@ class Scorer:
                 scene=scene._replace(node_values=np.c_[theirs, scene.node_values]),
             )
             self.columns, self.given = [Column(theirs), *self.columns], np.r_[np.nan, given]
-            self.foretold = np.r_[0.0, self.foretold[0]], self.foretold[1]
+            self.foretold = np.r_[degree_by_labels(template), self.foretold[0]], self.foretold[1]
         self.split = self.pair.template.node_values.shape[1]
         self.spread = np.array([column.spread for column in self.columns])
         self.floors = np.array([-math.inf if one.is_label else LOG_WILD for one in self.columns])
@@ -160,7 +162,8 @@ class Scorer:
         if self.with_degrees:
             noise[0] = max(_rms(residuals[0]), LEAST_DEGREE_NOISE)
             ours = self.pair.template.node_values[fit.assignment >= 0, 0]
-            gains = self.columns[0].peaks(ours, noise[0]) - (residuals[0] / noise[0]) ** 2 / 2
+            peaks = np.maximum(self.columns[0].peaks(ours, noise[0]) - self.foretold[0][0], 0.0)
+            gains = peaks - (residuals[0] / noise[0]) ** 2 / 2
             if np.maximum(gains, self.floors[0]).sum() < FIT_PENALTY:
                 noise[0] = math.inf
         bonus = math.log((fit.n_pairs + 1) / (fit.n_bordering + 1))

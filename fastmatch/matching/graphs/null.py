@@ -13,6 +13,7 @@ from fastmatch.kernels.graphs.null import (
     fill_label_gains,
     fill_peaks,
 )
+from fastmatch.matching.graphs.dependence import by_ends
 from fastmatch.model.graphs import Adjacency
 from fastmatch.model.inputs import Floats, Ints
 
@@ -129,7 +130,8 @@ class Null:
                 (beside[graph.keys[beside] >> 1 != graph.keys[beside + 1] >> 1], self._opposite),
             )
         ]
-        return _information(self.node_columns, graph.node_values, *ends), np.array(on_arcs)
+        on_nodes = _information(self.node_columns, graph.node_values, *ends)
+        return on_nodes, np.maximum(on_arcs, by_ends(graph))
 
     def label_gains(self, template: Adjacency) -> tuple[Floats, Floats]:
         """What equal labels gain: on each node, and (2, n) on each arc as an anchor or not."""

@@ -1,0 +1,100 @@
+"""What a graph's structure and its other values foretell of a value, which is then no evidence.
+
+Each figure is a mutual information, that of a Gaussian copula, less what chance would show.
+"""
+
+import math
+from statistics import NormalDist
+
+import numpy as np
+
+from fastmatch.model.graphs import Adjacency
+from fastmatch.model.inputs import Floats
+
+#: Normal scores are interpolated between these quantiles.
+SHARES = (np.arange(256) + 0.5) / 256
+SCORES = np.array(list(map(NormalDist().inv_cdf, SHARES)))
+#: Scores are measured against about this many values, and a regression takes as many.
+N_SAMPLED = 2048
+#: A regression needs this many values for each predictor.
+LEAST_ROWS = 4
+#: The least share of a variance that is left unexplained.
+UNEXPLAINED = 1e-12
+
+
+def by_structure(graph: Adjacency) -> Floats:
+    """For each column of the nodes, what the degrees at and around a node say of its value."""
+    values, degrees = graph.node_values, graph.degrees
+    if not values.shape[1] or len(degrees) < LEAST_ROWS * 4:
+        return np.zeros(values.shape[1])
+    sources, ends = graph.sources, graph.keys >> 1
+    counts = [
+        degrees,
+        np.bincount(sources, graph.keys & 1, len(degrees)),
+        np.bincount(sources, 1 - (graph.keys & 1), len(degrees)),
+    ][: 3 if (graph.keys & 1).any() else 1]
+    counts += [np.bincount(sources, degrees[ends] ** power, len(degrees)) for power in (1.0, -1.0)]
+    predictors = np.array([_scores(one + 0.0) for one in counts])
+    return np.array([_explained(_scores(column), predictors) for column in values.T])
+
+
+def degree_by_labels(graph: Adjacency) -> float:
+    """What a node's labels say of the square root of its degree."""
+    labels, roots = graph.node_labels, np.sqrt(graph.degrees)
+    counts = np.bincount(labels)
+    left = roots - np.bincount(labels, roots)[labels] / counts[labels]
+    return _information(roots, left, int(np.count_nonzero(counts)))
+
+
+def by_ends(graph: Adjacency) -> Floats:
+    """For each column of the arcs, what the other edges at both ends say, as in a low rank.
+
+    One edge for each node is not foretold, since it is the first to tell of that node.
+    """
+    information, n_nodes = np.zeros(graph.arc_values.shape[1]), len(graph.node_labels)
+    if not len(information) or len(graph.keys) <= 2 * n_nodes:
+        return information
+    sources, ends, ways = graph.sources, graph.keys >> 1, graph.keys & 1
+    near, far = 2 * sources + ways, 2 * ends + (ways ^ ways.any())
+    once = np.flatnonzero(sources < ends)
+    once = once[:: 1 + len(once) // N_SAMPLED]
+    for k, column in enumerate(graph.arc_values[graph.first_rows].T):
+        scores = _scores(column)
+        sums = np.bincount(near, np.nan_to_num(scores), 2 * n_nodes)
+        counts = np.bincount(near, scores == scores, 2 * n_nodes)
+        a, b = (
+            (sums[end] - scores[once]) / np.maximum(counts[end] - 1, 1)
+            for end in (near[once], far[once])
+        )
+        information[k] = _explained(scores[once], np.array([a + b, a * b, a * a + b * b]))
+    return information * (1 - 2 * n_nodes / len(graph.keys))
+
+
+def _scores(values: Floats) -> Floats:
+    """The normal score of each value's rank; NaN where it is unknown."""
+    known = values[values == values]
+    ranked = np.sort(known[:: 1 + len(known) // N_SAMPLED])
+    ranks = ranked.searchsorted(values) + ranked.searchsorted(values, "right")
+    scores: Floats = np.interp(ranks / max(2 * len(ranked), 1), SHARES, SCORES) + 0 * values
+    return scores
+
+
+def _explained(scores: Floats, predictors: Floats) -> float:
+    """The information in a linear regression on the rows of `predictors`."""
+    rows = np.flatnonzero(scores == scores)
+    rows = rows[:: 1 + len(rows) // N_SAMPLED]
+    if len(rows) < LEAST_ROWS * (len(predictors) + 1):
+        return 0.0
+    design, scores = np.vstack([np.ones(len(rows)), predictors[:, rows]]).T, scores[rows]
+    left = scores - design @ np.linalg.lstsq(design, scores, rcond=None)[0]
+    return _information(scores, left, design.shape[1])
+
+
+def _information(values: Floats, residuals: Floats, n_fitted: int) -> float:
+    """Each fitted term is charged twice, as in Akaike's criterion."""
+    count, variance = len(values), float(values.var())
+    if variance < UNEXPLAINED or count <= n_fitted:
+        return 0.0
+    share = float(residuals @ residuals) / (count * variance)
+    share *= (count + n_fitted - 1) / (count - n_fitted + 1)
+    return max(-math.log(max(share, UNEXPLAINED)) / 2, 0.0)

@@ -1,0 +1,89 @@
+"""Values that follow the structure, or one another, are not counted twice."""
+
+import networkx as nx
+import numpy as np
+import pytest
+
+import fastmatch as fm
+
+MEASURES = {
+    "pagerank": nx.pagerank,
+    "degree": lambda graph: dict(graph.degree),
+    "degree as text": lambda graph: {node: str(degree) for node, degree in graph.degree},
+}
+
+
+def measured(graph, measure):
+    nx.set_node_attributes(graph, MEASURES[measure](graph), "x")
+    return graph
+
+
+def hubs(seed):
+    return nx.barabasi_albert_graph(80, 2, seed=seed)
+
+
+def gravity(rng):
+    masses = rng.lognormal(size=15)
+    upper = np.triu(np.outer(masses, masses) * rng.lognormal(0, 0.1, (15, 15)), 1)
+    return upper + upper.T
+
+
+def one_factor(rng):
+    series = rng.normal(size=(20, 50)) + 2 * rng.random((20, 1)) * rng.normal(size=50)
+    upper = np.triu(np.corrcoef(series), 1)
+    return upper + upper.T
+
+
+@pytest.mark.parametrize("measure", MEASURES)
+def test_a_centrality_does_not_make_strangers_alike(measure):
+    pairs = ([measured(hubs(2 * seed + k), measure) for k in (0, 1)] for seed in range(10))
+    assert sum(fm.match_graphs(*pair, node_attrs="x").found for pair in pairs) <= 1
+
+
+@pytest.mark.parametrize("measure", ["pagerank", "degree"])
+def test_versions_with_a_centrality_align(measure):
+    right = []
+    for seed in range(10):
+        rng, sides = np.random.default_rng(seed), [hubs(seed), hubs(seed)]
+        for side in sides:
+            side.remove_edges_from([edge for edge in side.edges if rng.random() < 0.03])
+        match = fm.match_graphs(*(measured(side, measure) for side in sides), node_attrs="x")
+        right.append(match.assignment == np.arange(80))
+    assert np.mean(right) > 0.9
+
+
+@pytest.mark.parametrize("draw", [gravity, one_factor])
+def test_a_low_rank_does_not_make_strangers_alike(draw):
+    rngs = map(np.random.default_rng, range(8))
+    assert sum(fm.match_graphs(draw(rng), draw(rng)).found for rng in rngs) <= 1
+
+
+@pytest.mark.parametrize("draw", [gravity, one_factor])
+def test_noisy_copies_of_low_rank_are_found(draw):
+    right = []
+    for rng in map(np.random.default_rng, range(8)):
+        scene = draw(rng)
+        noise, truth = np.triu(rng.normal(0, 0.02, scene.shape), 1), rng.permutation(len(scene))
+        template = (scene * (1 + noise + noise.T))[np.ix_(truth, truth)]
+        right.append(fm.match_graphs(template, scene).assignment == truth)
+    assert np.mean(right) > 0.85
+
+
+@pytest.mark.parametrize("value", ["a", 1.5])
+@pytest.mark.parametrize("n_scene", [18, 20])
+def test_an_attribute_that_the_template_lacks_is_unknown(value, n_scene):
+    found = []
+    for seed in range(10):
+        template = nx.gnm_random_graph(20, 60, seed=seed)
+        scene = template.subgraph(range(n_scene)).copy()
+        nx.set_node_attributes(scene, value, "x")
+        nx.set_edge_attributes(scene, value, "y")
+        found.append(fm.match_graphs(template, scene, node_attrs="x", edge_attrs="y").found)
+    assert all(found)
+
+
+def test_an_unweighted_graph_fits_a_weighted_matrix():
+    for seed in range(10):
+        graph = nx.gnm_random_graph(20, 50, seed=seed)
+        upper = np.triu(nx.to_numpy_array(graph) * np.random.default_rng(seed).random((20, 20)))
+        assert len(fm.match_graphs(graph, upper + upper.T).mapping) == 20
