@@ -72,6 +72,8 @@ class KernelCache:
         self._function, self._codec = function, CompileResultCacheImpl(function)
         self.cache_path = self._codec.locator.get_cache_path()
         source, python = Path(function.__code__.co_filename), self._codec.filename_base
+        if (parent := Path(self.cache_path).parent) == Path(numba.config.CACHE_DIR):
+            self.cache_path = str(parent / source.parent.name)  # installs of one source share it
         self._name = f"{source.stem}.{function.__name__}.{python.rpartition('.')[2]}"
         self._stamp = source_stamp(source.parent)
 

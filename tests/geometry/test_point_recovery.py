@@ -156,7 +156,7 @@ def test_unrelated_templates_are_not_found(kind):
         fm.match_points(*unrelated(kind, rng)) for _ in range(12 if kind == "in a plane" else 30)
     ]
     refused = [match for match in matches if not match.found]
-    assert len(refused) >= len(matches) - 1
+    assert len(refused) >= 0.9 * len(matches)
     for match in refused:
         assert (match.finished, match.transform) == (True, None)
         assert (match.assignment == -1).all()

@@ -4,7 +4,7 @@ import numpy as np
 
 from fastmatch.matching.driver import CERTAIN, probe, search
 from fastmatch.matching.geometry import reasons
-from fastmatch.matching.geometry.comparison import missing_option
+from fastmatch.matching.geometry.comparison import is_partial, missing_option
 from fastmatch.matching.geometry.job import Job
 from fastmatch.matching.geometry.options import Options
 from fastmatch.matching.geometry.proposals import Geometric
@@ -112,6 +112,8 @@ def _better_explanation(refiner: Refiner, best: Placement | None) -> str:
     if best and convincing:
         if option := missing_option(refiner, best):
             return reasons.RESCALED if option == "scale" else reasons.distorted(option)
+        if is_partial(refiner, best):
+            return reasons.PARTIAL
         if _is_loose(best) and options.model == "rigid" and not (job.sky or len(job.owners)):
             scale = refiner.family.scale_of(best.pose.matrix) / refiner.family.ratio
             affine = options._replace(model="affine", scales=(scale / 1.3, scale * 1.3), noise=None)

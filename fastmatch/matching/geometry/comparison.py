@@ -47,6 +47,15 @@ def widen(refiner: Refiner, one: Placement) -> Placement:
     return best
 
 
+def is_partial(refiner: Refiner, one: Placement) -> bool:
+    """Whether a copy that lacks too many nodes explains far better than pairs forced on them."""
+    if refiner.options.max_missing is None:
+        return False
+    other = _regrown(refiner.under(refiner.options._replace(max_missing=None)), one)
+    least = refiner.least_share * refiner.job.n_template
+    return bool(other and other.n_pairs < least and other.evidence > one.evidence + DECISIVE)
+
+
 def missing_option(refiner: Refiner, one: Placement) -> str:
     """ "scale" or a model, if the caller's transform plainly cannot describe these pairs."""
     (low, high), pose, is_sky = refiner.options.scales, one.pose, refiner.job.sky

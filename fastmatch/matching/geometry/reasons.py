@@ -7,6 +7,7 @@ from fastmatch.matching.geometry.proposals import Geometric
 ONLY = "The template is in the scene only {}; pass {} to allow that."
 MIRRORED = ONLY.format("as its mirror image", "reflection=True")
 RESCALED = ONLY.format("at another scale", "scale=True")
+PARTIAL = ONLY.format("in part", "max_missing=None")
 DENSE = 2000
 """Two sides of this many points in space are likely to be scans."""
 
