@@ -48,6 +48,13 @@ def pair_rows(
     return np.array([rows, columns], np.intp).T
 
 
+def inverted(assignment: NDArray[Any], count: int) -> NDArray[Any]:
+    """For each of the other side's `count` nodes, the node that is assigned to it, or -1."""
+    inverse = np.full(count + 1, -1, assignment.dtype)
+    inverse[assignment] = np.arange(len(assignment))
+    return inverse[:-1]
+
+
 def _as_pairs(name: str, given: Known) -> list[tuple[Any, Any]]:
     if hasattr(given, "__array__") and len(getattr(given, "shape", ())) == 2:
         given = np.asarray(given, object).tolist()

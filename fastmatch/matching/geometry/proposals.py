@@ -18,6 +18,7 @@ from fastmatch.matching.geometry.comparison import widen
 from fastmatch.matching.geometry.plan import LOOSE, Planner, Tier
 from fastmatch.matching.geometry.refinement import Refiner, pairs_of
 from fastmatch.matching.geometry.side import moved
+from fastmatch.matching.known import inverted
 from fastmatch.matching.pool import Pool
 from fastmatch.matching.verdict import CONVINCING, Placement
 from fastmatch.model.inputs import Floats
@@ -180,7 +181,7 @@ class Geometric:
         )
         n_seeds = min(n_seeds, 1 + count) if tier.brief else n_seeds
         if tier.reverse:
-            settled = [_inverted(one, own.count) for one in settled]
+            settled = [inverted(one, own.count) for one in settled]
         table = np.array(settled) if settled else NONE_SETTLED
         seeds = Seeds(np.zeros(min(n_seeds, MOST_SEEDS)), *self.seeds, table)
         if len(owners):
@@ -207,9 +208,3 @@ def _matters(one: Placement, pool: Pool) -> bool:
         return True
     near = 3 * one.evidence > pool.kept[0].evidence
     return near and pool.others(one) is not None and pool.judged(one).convincing
-
-
-def _inverted(assignment: Rows, count: int) -> Rows:
-    inverse = np.full(count + 1, -1, np.int32)
-    inverse[assignment] = np.arange(len(assignment))
-    return inverse[:-1]
