@@ -12,7 +12,7 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.spatial import Delaunay, KDTree
 from scipy.stats import special_ortho_group
 
-from fastmatch.generators import Instance, Seed
+from fastmatch.generators.instance import Instance, Seed
 from fastmatch.model.inputs import Floats, Ints
 
 __all__ = ["KINDS", "copied", "unrelated"]
