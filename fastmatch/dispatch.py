@@ -216,7 +216,8 @@ def _check_memory(job: Job, memory: Memory, method: str, backend: str) -> None:
         require_memory(
             needed,
             f"{method} on the {backend} backend, for {n_template:,} nodes in {n_scene:,},",
-            f"A scene of {fits:,} nodes would fit.{other}",
+            (f"A scene of {fits:,} nodes would fit." if fits else "Use a smaller template.")
+            + other,
         )
 
 

@@ -3,14 +3,13 @@
 import sys
 from collections.abc import Callable
 from functools import partial
-from itertools import combinations
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 import fastmatch as fm
-from fastmatch.model.inputs import Floats, Ints
+from fastmatch.model.inputs import Ints
 
 __all__ = ["ipfp", "rrwm", "sm", "solve"]
 
@@ -22,9 +21,7 @@ CONSTRUCTORS = {
     "tensorflow": "convert_to_tensor",
     "mindspore": "Tensor",
 }
-SPARSE = 1 / 8
-"""A K with a smaller share of entries that are not 0 is solved as lists."""
-LEAST_WORK, WORK_AN_ENTRY, MOST_WORK = 2e6, 15, 1e8
+LEAST_WORK, WORK_A_DENSE_ENTRY, WORK_A_SPARSE_ENTRY, MOST_WORK = 2e6, 1, 15, 1e8
 """A problem's budget."""
 
 
@@ -85,8 +82,6 @@ def solve(
     for padded, matching, i, a in zip(batch, matchings, rows, columns, strict=True):
         if i and a:
             affinity = padded.reshape(n2max, n1max, n2max, n1max)[:a, :i, :a, :i]
-            if not np.isfinite(affinity).all():
-                raise ValueError("K has NaN or infinite entries; expected finite numbers.")
             if i <= a:
                 matching[np.arange(i), _best_partners(affinity)] = 1
             else:
@@ -129,28 +124,9 @@ def _as_numpy(values: Any) -> tuple[NDArray[Any], Callable[[NDArray[Any]], Any]]
 
 def _best_partners(affinity: NDArray[Any]) -> Ints:
     """``affinity[a, i, b, j]`` rewards i at a with j at b, for i and j of the smaller graph."""
-    n_nonzero = np.count_nonzero(affinity != 0)
-    problem = (_as_lists if n_nonzero < SPARSE * affinity.size else _as_tables)(affinity)
-    budget = min(MOST_WORK, LEAST_WORK + WORK_AN_ENTRY * n_nonzero)
-    return fm.solve(problem, budget=budget).assignment
-
-
-def _as_lists(affinity: NDArray[Any]) -> "fm.Problem":
-    n_scene, n_template = affinity.shape[:2]
-    matrix = affinity.reshape(n_scene * n_template, -1)
-    rows, columns = np.divmod(np.flatnonzero(matrix != 0), len(matrix))
-    pairs = np.column_stack(np.divmod(np.arange(len(matrix)), n_template)[::-1])
-    unary, pairwise = _costs(matrix.diagonal()), _costs(matrix[rows, columns])
-    edges = np.column_stack([rows, columns])
-    return fm.Problem.from_sparse((n_template, n_scene), pairs, unary, edges, pairwise)
-
-
-def _as_tables(affinity: NDArray[Any]) -> "fm.Problem":
-    blocks = np.ascontiguousarray(affinity.transpose(1, 3, 0, 2))
-    links = combinations(range(len(blocks)), 2)
-    pairwise = {(i, j): _costs(blocks[i, j]) - blocks[j, i].T for i, j in links}
-    return fm.Problem.from_costs(_costs(np.einsum("iiaa->ia", blocks)), pairwise)
-
-
-def _costs(rewards: NDArray[Any]) -> Floats:
-    return -rewards.astype(np.float64)
+    problem = fm.Problem.from_affinity(affinity)
+    if problem.candidates is None:
+        work = WORK_A_DENSE_ENTRY * affinity.size
+    else:
+        work = WORK_A_SPARSE_ENTRY * len(problem.candidates.weights)
+    return fm.solve(problem, budget=min(MOST_WORK, LEAST_WORK + work)).assignment

@@ -60,15 +60,18 @@ def quadratic_assignment(
     )
     if a.shape != b.shape:
         raise ValueError(f"A has shape {a.shape} and B {b.shape}; expected equal sizes.")
-    i, p = _as_pairs("partial_match", given.get("partial_match"), len(a))
-    rows, columns = (np.setdiff1d(np.arange(len(a)), fixed) for fixed in (i, p))
-    order, start = np.empty(len(a), np.int64), _start(given, rows, columns, len(a))
+    count = a.shape[0]
+    i, p = _as_pairs("partial_match", given.get("partial_match"), count)
+    rows, columns = (np.setdiff1d(np.arange(count), fixed) for fixed in (i, p))
+    order, start = np.empty(count, np.int64), _start(given, rows, columns, count)
     order[i], work, optimal = p, 0, True
     if len(rows):
         flows = -a if given.get("maximize") else a
-        linear = flows[np.ix_(rows, i)] @ b[np.ix_(columns, p)].T
-        linear += flows[np.ix_(i, rows)].T @ b[np.ix_(p, columns)]
-        free = flows[np.ix_(rows, rows)], b[np.ix_(columns, columns)]
+        linear = None
+        if len(i):
+            linear = flows[:, i][rows] @ b[:, p][columns].T
+            linear = linear + flows[i][:, rows].T @ b[p][:, columns]
+        free = flows[rows][:, rows], b[columns][:, columns]
         limits: Any = {name: given.get(name) for name in ("budget", "time_limit")}
         if limits["budget"] is limits["time_limit"] is None:
             limits["budget"] = LEAST_WORK + WORK_A_CELL * len(rows) ** 2
@@ -76,7 +79,7 @@ def quadratic_assignment(
         rng = rng.randint(2**31) if hasattr(rng, "randint") else rng  # RandomState, or np.random
         found = fm.solve(fm.Problem.from_qap(*free, linear), start=start, rng=rng, **limits)
         order[rows], work, optimal = columns[found.assignment], found.work, found.optimal
-    total = float((a * b[np.ix_(order, order)]).sum())
+    total = float((a * b[order][:, order]).sum())
     result: Any = OptimizeResult()
     result.update(col_ind=order, fun=total, nit=work, optimal=optimal)
     return result

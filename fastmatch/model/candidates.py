@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from fastmatch.model.inputs import Floats, Ints
 from fastmatch.model.limits import require_memory
+from fastmatch.model.methods import shares_a_label
 
 BYTES_A_NODE = 200
 BYTES_AN_EDGE = 120
@@ -113,9 +114,7 @@ class Candidates:
     def energy(self, assignment: Ints, places: Ints, band: int) -> float:
         """Under a model that joins the nodes whose `places` are at most `band` apart."""
         chosen = self.find(np.arange(self.n_template), assignment)
-        by_label = np.lexsort((places, self.labels[chosen]))
-        shared = np.diff(self.labels[chosen[by_label]]) == 0
-        if chosen.min() < 0 or (np.diff(places[by_label])[shared] <= band).any():
+        if chosen.min() < 0 or shares_a_label(self.labels[chosen].astype(int), places, band):
             return np.inf
         counts = np.diff(self.offsets)[chosen]
         own = np.repeat(self.offsets[chosen + 1] - counts.cumsum(), counts) + np.arange(

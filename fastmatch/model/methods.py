@@ -39,3 +39,10 @@ def as_assignment(name: str, values: object, n_template: int, n_scene: int) -> I
             f"expected {n_template} scene nodes below {n_scene}, or -1 for none."
         )
     return np.maximum(array.astype(np.int64), -1)
+
+
+def shares_a_label(labels: Ints, places: Ints, band: int) -> bool:
+    """Whether two nodes whose `places` are at most `band` apart have the same label."""
+    by_label = np.lexsort((places, labels))
+    shared = np.diff(labels[by_label]) == 0
+    return bool((np.diff(places[by_label])[shared] <= band).any())

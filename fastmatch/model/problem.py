@@ -23,9 +23,10 @@ from fastmatch.model.inputs import (
 from fastmatch.model.limits import require_memory
 from fastmatch.model.listing import from_lists, from_tables
 from fastmatch.model.methods import as_assignment, as_order, band_of, check_method
+from fastmatch.model.pairs.affinities import AffinityPairs, as_affinity, as_lists, is_mostly_zero
 from fastmatch.model.pairs.attributes import AttributePairs, as_pair_attributes
 from fastmatch.model.pairs.base import Pairs
-from fastmatch.model.pairs.flows import FlowPairs, as_square
+from fastmatch.model.pairs.flows import as_square, flow_pairs, unary_costs
 from fastmatch.model.pairs.geometry import PointPairs, SegmentPairs, lengths
 from fastmatch.model.pairs.graphs import GraphPairs
 from fastmatch.model.pairs.sparse import SparsePairs
@@ -193,18 +194,26 @@ class Problem:
     def from_qap(cls, a: Any, b: Any, linear: ArrayLike | None = None) -> Problem:
         """Minimise the sum of ``a[i, j] * b[p[i], p[j]]`` and of ``linear[i, p[i]]``.
 
-        `a` is (T, T) and `b` is (S, S), dense or sparse, and both are held dense. `linear` is
-        (T, S), with +inf for forbidden.
+        `a` is (T, T) and `b` is (S, S), dense or sparse. If `b` is sparse, memory follows the
+        entries. `linear` is (T, S), with +inf for forbidden.
         """
         flows, distances = as_square("a", a), as_square("b", b)
-        node_costs = np.outer(flows.diagonal(), distances.diagonal())
-        if linear is not None:
-            dense = linear.toarray() if hasattr(linear, "toarray") else linear
-            extra = as_floats("linear", dense, allow_inf=True)
-            if extra.shape != node_costs.shape:
-                raise ValueError(f"linear has shape {extra.shape}; expected {node_costs.shape}.")
-            node_costs += extra
-        return cls(FlowPairs(flows, distances), node_costs)
+        return cls(flow_pairs(flows, distances), unary_costs(flows, distances, linear))
+
+    @classmethod
+    def from_affinity(cls, affinity: ArrayLike) -> Problem:
+        """Maximise the sum of ``affinity[p[i], i, p[j], j]`` over all i and j.
+
+        `affinity` is (S, T, S, T): the column-major matrix K of Lawler's form, reshaped. It may be
+        asymmetric, and of any sign. The energy is minus that sum.
+        """
+        rewards = as_affinity(affinity)
+        if rewards.size == 0:
+            raise ValueError(f"affinity has shape {rewards.shape}; expected at least 1 node.")
+        if is_mostly_zero(rewards):
+            return cls(SparsePairs(as_lists(rewards)))
+        pairs = AffinityPairs(rewards)
+        return cls(pairs, pairs.unary)
 
     def listed(self) -> Candidates:
         """The costs as lists of candidates and of edges, which are built on first use."""
@@ -245,13 +254,7 @@ class Problem:
             return self.candidates.energy(labels, path.argsort(), band)
         if labels.min() < 0:
             return np.inf
-        total = self.unary[nodes, labels].sum()
-        for step in range(1, band + 1):
-            i, j = path[:-step], path[step:]
-            a, b = labels[i], labels[j]
-            clash = (a == b) & self.pairs.exclusive
-            total += np.where(clash, np.inf, self.pairs.cost(i, j, a, b)).sum()
-        return float(total)
+        return float(self.unary[nodes, labels].sum() + self.pairs.total(labels, path, band))
 
     def __repr__(self) -> str:
         return f"Problem({self.pairs.kind}, n_template={self.n_template}, n_scene={self.n_scene})"

@@ -1,11 +1,20 @@
-"""Linear assignment, by SciPy, which is imported late since easy problems do without it."""
+"""Linear assignment. SciPy is imported late, since easy problems do without it."""
+
+from collections.abc import Generator
 
 import numpy as np
 
+from fastmatch.kernels.heuristics.augmenting import Matching, augment
 from fastmatch.model.candidates import Candidates
 from fastmatch.model.inputs import Floats, Ints
+from fastmatch.model.limits import Budget
+from fastmatch.solvers.job import SLICE
 
 MAX_DENSE_CELLS = 2**24
+WORK_A_CELL = 10
+UNINTERRUPTED = 2**25
+"""SciPy gets the tables on which it takes at most this many steps, T² S."""
+COARSEST = 64
 
 
 def assign_densely(costs: Floats) -> Ints | None:
@@ -17,6 +26,35 @@ def assign_densely(costs: Floats) -> Ints | None:
     except ValueError:
         return None
     return columns if len(columns) == len(costs) else None
+
+
+def assign_in_slices(costs: Floats, budget: Budget) -> Generator[None, None, Ints | None]:
+    """As `assign_densely`, for a search that must be able to stop."""
+    if len(costs) * costs.size <= UNINTERRUPTED:
+        budget.work += WORK_A_CELL * costs.size
+        return assign_densely(costs)
+    matching = yield from _match(costs, budget)
+    return None if matching is None else matching.columns
+
+
+def _match(costs: Floats, budget: Budget) -> Generator[None, None, Matching | None]:
+    """A square table starts from the prices of every other row and column, which shortens paths."""
+    (n_rows, n_columns), row = costs.shape, 0
+    prices = np.zeros(n_columns)
+    if n_rows == n_columns > COARSEST:
+        sample = costs[::2, ::2].copy()
+        if (coarse := (yield from _match(sample, budget))) is not None:
+            paid = sample[np.arange(len(sample)), coarse.columns] + coarse.prices[coarse.columns]
+            prices = np.nan_to_num((paid[:, None] - costs[::2]).max(axis=0), neginf=0.0)
+            budget.work += costs.size
+    columns, rows = np.full(n_rows, -1), np.full(n_columns, -1)
+    distances, reached = np.empty((2, n_columns))
+    matching = Matching(prices, columns, rows, distances, reached, np.empty_like(rows))
+    while 0 <= row < n_rows:
+        row, work = augment(costs, matching, row, SLICE)
+        budget.work += work
+        yield
+    return matching if row > 0 else None
 
 
 def assign_candidates(candidates: Candidates, costs: Floats) -> Ints | None:

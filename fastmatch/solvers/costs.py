@@ -7,18 +7,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmatch.kernels.costs.choices import Choices
+from fastmatch.kernels.costs.flows import Entries, Flows, SparseFlows
 from fastmatch.kernels.costs.graphs import Arcs, Graphs
 from fastmatch.kernels.costs.points import Points
 from fastmatch.kernels.costs.protocol import Costs, Geometry, Row, new_row
 from fastmatch.kernels.costs.queries import fill_table, pair_covariance, total_energy
 from fastmatch.kernels.costs.segments import Segments
 from fastmatch.kernels.costs.space import NO_TREE
-from fastmatch.kernels.costs.tables import Attributes, Flows, Tables
-from fastmatch.model.candidates import Candidates
+from fastmatch.kernels.costs.tables import Affinities, Attributes, Tables
+from fastmatch.model.candidates import Candidates, largest_size
 from fastmatch.model.covariance import MAX_EXACT_NODES, Spread, covariance_nodes
 from fastmatch.model.inputs import Floats, Ints
+from fastmatch.model.pairs.affinities import AffinityPairs
 from fastmatch.model.pairs.attributes import AttributePairs
-from fastmatch.model.pairs.flows import FlowPairs
+from fastmatch.model.pairs.flows import FlowPairs, SparseFlowPairs
 from fastmatch.model.pairs.geometry import PointPairs, SegmentPairs, headings, lengths
 from fastmatch.model.pairs.graphs import GraphPairs
 from fastmatch.model.pairs.sparse import ChoicePairs
@@ -120,6 +122,17 @@ def _flows(pairs: FlowPairs) -> tuple[Costs, int]:
     return Flows(pairs.template, pairs.scene, np.zeros(pairs.template.shape[1:])), 0
 
 
+def _sparse_flows(pairs: SparseFlowPairs) -> tuple[Costs, int]:
+    template, scene = (
+        Entries(side.starts, side.columns, side.values) for side in (pairs.template, pairs.scene)
+    )
+    return SparseFlows(template, scene, np.zeros(template.values.shape[1])), 0
+
+
+def _affinities(pairs: AffinityPairs) -> tuple[Costs, int]:
+    return Affinities(pairs.costs, np.zeros_like(pairs.floors)), 0
+
+
 def choices_of(listed: Candidates, n_labels: int = 0) -> Choices:
     matrix, arcs = (listed.offsets, listed.others, listed.weights), listed.arcs
     floors = np.zeros(len(arcs.far))
@@ -130,15 +143,36 @@ def _choices(pairs: ChoicePairs) -> tuple[Costs, int]:
     return choices_of(pairs.candidates, pairs.n_scene), 0
 
 
+def flow_values(costs: Flows | SparseFlows) -> tuple[Floats, Floats]:
+    """The flows and the distances, each with a first axis for the terms."""
+    if isinstance(costs, Flows):
+        return costs.template, costs.scene
+    return costs.template.values, costs.scene.values
+
+
+def largest_cost(problem: Problem) -> float:
+    """About the largest finite size of the caller's own costs, or 1 if all are 0."""
+    costs = compiled(problem).costs
+    if isinstance(costs, Flows | SparseFlows):
+        sizes = np.array([math.prod(max(side.max(), -side.min()) for side in flow_values(costs))])
+    elif isinstance(problem.pairs, AffinityPairs):
+        sizes = np.array([problem.pairs.largest])
+    else:
+        sizes = cost_sizes(problem)
+    return largest_size(compiled(problem).unary, sizes)
+
+
 def cost_sizes(problem: Problem) -> Floats:
     """The sizes of the caller's own pairwise costs, or numbers that range as these do."""
     costs = compiled(problem).costs
-    if isinstance(costs, Flows):
-        sides = (abs(side[side != 0]) for side in (costs.template, costs.scene))
+    if isinstance(costs, Flows | SparseFlows):
+        sides = (abs(side[side != 0]) for side in flow_values(costs))
         ranges = [np.quantile(side, np.linspace(0, 1, 9)) if len(side) else side for side in sides]
         return np.ravel(np.outer(ranges[0], ranges[1]))
     if isinstance(costs, Tables | Choices):
         return abs(costs.tables if isinstance(costs, Tables) else costs.weights).ravel()
+    if isinstance(costs, Affinities):
+        return abs(costs.costs).ravel()
     return np.array([costs.missing_cost] if isinstance(costs, Graphs) else [])
 
 
@@ -149,5 +183,7 @@ _BUILDERS: dict[type, Callable[[Any], tuple[Costs, int]]] = {
     TablePairs: _tables,
     GraphPairs: _graphs,
     FlowPairs: _flows,
+    SparseFlowPairs: _sparse_flows,
+    AffinityPairs: _affinities,
     ChoicePairs: _choices,
 }

@@ -23,6 +23,7 @@ class Incumbent:
         self.assignment: Ints | None = None
         self.hint = job.start  # an assignment, maybe partial, for the local search to go on from
         self.energy, self.found_at, self.lower_bound, self.proven = np.inf, 0, -np.inf, False
+        self.highest = -np.inf, 0.0  # the highest bound so far, and its rounding
 
     def evaluate(self, assignment: Ints) -> float:
         problem = self.job.problem
@@ -43,10 +44,12 @@ class Incumbent:
         if energy < self.energy:
             self.assignment, self.energy = assignment.copy(), energy
             self.found_at = self.job.budget.work
-            self.proven |= self.lower_bound >= energy
+            self.bound(*self.highest)
 
     def bound(self, value: float, rounding: float = 0.0) -> None:
         """Nothing is cheaper than both the incumbent and `value`, give or take `rounding`."""
+        self.highest = max(self.highest, (value, rounding))
         self.lower_bound = max(self.lower_bound, value - rounding)
         is_sharp = rounding <= 100 * TIE * abs(self.energy)  # unless huge costs lie unused
-        self.proven |= (value + rounding if is_sharp else self.lower_bound) >= self.energy
+        is_met = is_sharp and value + rounding >= self.energy
+        self.proven |= is_met or self.lower_bound >= self.energy

@@ -16,6 +16,11 @@ from fastmatch.model.problem import Problem
 Map: TypeAlias = Callable[[Callable[[Any], Any], Sequence[Any]], list[Any]]
 Progress: TypeAlias = Callable[[float, float], object]
 
+SLICE = 2**22
+"""The look-ups that a method makes between two readings of the clock, at most."""
+PRODUCTS_A_LOOKUP = 100
+"""The terms of a matrix product that BLAS sums in the time of one look-up."""
+
 
 class Job(NamedTuple):
     problem: Problem
@@ -47,6 +52,14 @@ class Answer(NamedTuple):
     beliefs: Floats | None = None
     iterations: int | None = None
     converged: bool | None = None
+
+
+def row_slices(n_rows: int, work_a_row: int, budget: Budget) -> Iterator[slice]:
+    """Parts of a table that are each a slice of work, which is charged to the budget."""
+    step = max(1, SLICE // max(work_a_row, 1))
+    for first in range(0, n_rows, step):
+        budget.work += work_a_row * min(step, n_rows - first)
+        yield slice(first, first + step)
 
 
 def serial_map(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:

@@ -8,7 +8,6 @@ import numpy as np
 from fastmatch.kernels.costs.order import farthest_first
 from fastmatch.model.inputs import Ints
 from fastmatch.model.methods import as_order
-from fastmatch.model.pairs.tables import TablePairs
 from fastmatch.model.problem import Problem
 from fastmatch.solvers.costs import compiled
 from fastmatch.solvers.job import Job
@@ -34,8 +33,8 @@ def default_order(problem: Problem, method: str) -> Ints:
         order = np.empty(count, np.int64)
         farthest_first(pairs.positions, np.empty(count), order)
         return order
-    # A band over the caller's tables must keep the edges that the caller laid out along 0, 1, ...
-    if pairs.links is None or (isinstance(pairs, TablePairs) and method != "complete"):
+    # A band over the caller's costs must keep the edges that the caller laid out along 0, 1, ...
+    if pairs.links is None or (pairs.kind != "graph" and method != "complete"):
         return np.arange(count)
     return most_linked_first(count, pairs.links)
 

@@ -7,17 +7,20 @@ from functools import partial
 
 import numpy as np
 
-from fastmatch.model.pairs.flows import FlowPairs
+from fastmatch.model.limits import require_memory
+from fastmatch.model.pairs.affinities import SPARSE, AffinityPairs
+from fastmatch.model.pairs.flows import BYTES_A_CELL, FlowPairs, SparseFlowPairs
 from fastmatch.model.pairs.tables import TablePairs
 from fastmatch.solvers.dual.branching import branch_and_bound
 from fastmatch.solvers.dual.linear import assign_linearly, gilmore_lawler
 from fastmatch.solvers.heuristics.frank_wolfe import frank_wolfe
 from fastmatch.solvers.heuristics.local import local_search
 from fastmatch.solvers.heuristics.memetic import memetic_search
-from fastmatch.solvers.incumbent import Incumbent, Slices
+from fastmatch.solvers.incumbent import TIE, Incumbent, Slices
 from fastmatch.solvers.job import Answer, Job, Map, thread_map
 from fastmatch.solvers.search.conclusion import conclude
-from fastmatch.solvers.search.strategy import GREEDY_SHARE, Schedule
+from fastmatch.solvers.search.starts import GREEDY_SHARE
+from fastmatch.solvers.search.strategy import Schedule
 
 DEFAULT_WORK = 4e8
 PATIENCE = 1e8
@@ -26,15 +29,14 @@ WORK_A_CANDIDATE = 300
 """What each candidate adds to the default budget; patience grows in proportion."""
 FAVOUR = 16
 """While the local search keeps improving the answer, its weight is this many times as large."""
-HEAD_STARTS = {"qap": 2**16, "tables": 2**20}
+HEAD_STARTS = {"qap": 2**16, "affinity": 2**17, "tables": 2**20}
 LONG_HEAD_START = 2**25
 """The pruned search runs alone for this long: longer on attributes, where it mostly succeeds."""
 MAX_FIELD_CELLS = 2**24
 MAX_LISTED_CELLS = 2**22
 TABU_LEADS_UP_TO = 128
 """A tabu step prices every swap. In a larger or oblong problem, the local search does better."""
-SPARSE = 1 / 8
-"""Tables with a smaller share of costs that are not 0 are quicker to search as lists."""
+TABU_UP_TO = 400
 ENUMERABLE = math.factorial(13)
 """The pruned search has little hope on a quadratic assignment problem with more solutions."""
 
@@ -53,6 +55,9 @@ def solve(job: Job) -> Answer:
     problem, budget = job.problem, job.budget
     listed, best = problem.candidates, Incumbent(job)
     size = problem.n_template * problem.n_scene if listed is None else len(listed.unary)
+    if problem.pairs.kind == "qap":
+        advice = "Align large networks with match_graphs, or list candidates for from_sparse."
+        require_memory(BYTES_A_CELL * size, "A search over all pairs of nodes", advice)
     default = DEFAULT_WORK + WORK_A_CANDIDATE * size
     with budget.at_most(default if job.by_default else math.inf):
         if listed is None:
@@ -96,17 +101,14 @@ def _beside_search(schedule: Schedule, best: Incumbent, each: Map) -> list[Metho
     pairs, search = problem.pairs, _pruned_search(schedule, best, each)
     next(search)
     proof = partial(Method, search, has_hope=lambda: schedule.has_hope)
-    if isinstance(pairs, FlowPairs):
+    if isinstance(pairs, FlowPairs | SparseFlowPairs):
         is_small = math.perm(problem.n_scene, min(problem.n_template, 14)) <= ENUMERABLE
-        heuristics = [Method(local_search(best), 1), Method(memetic_search(best, pairs), 1)]
-        if problem.n_template == problem.n_scene <= TABU_LEADS_UP_TO:
-            heuristics = [heuristics[1], Method(heuristics[0].slices, 1 / 4)]
-        return [
-            *heuristics,
-            Method(frank_wolfe(best, pairs), 8, clock=-1),
-            Method(gilmore_lawler(best, pairs), 1, clock=-2),
-            proof(1 if is_small else 1 / 32),
-        ]
+        return [*_on_flows(best, pairs), proof(1 if is_small else 1 / 32)]
+    if isinstance(pairs, AffinityPairs):
+        methods = [Method(local_search(best), 1), proof(1 / 2)]
+        if pairs.costs.size <= 2 * MAX_LISTED_CELLS:
+            methods.append(Method(branch_and_bound(best), 1, clock=16 * pairs.costs.size))
+        return methods
     if isinstance(pairs, TablePairs) and pairs.tables.size <= MAX_LISTED_CELLS:
         wait = 4 * pairs.tables.size
         is_sparse = np.count_nonzero(pairs.tables != 0) < SPARSE * pairs.tables.size
@@ -119,9 +121,22 @@ def _beside_search(schedule: Schedule, best: Incumbent, each: Map) -> list[Metho
     return [Method(local_search(best) if fits else iter(()), 1), proof(7)]
 
 
+def _on_flows(best: Incumbent, pairs: FlowPairs | SparseFlowPairs) -> list[Method]:
+    methods = [Method(local_search(best), 1), Method(frank_wolfe(best, pairs), 8, clock=-1)]
+    if isinstance(pairs, SparseFlowPairs):
+        return methods
+    if pairs.n_template == pairs.n_scene <= TABU_LEADS_UP_TO:
+        methods[0].weight = 1 / 4
+        methods.insert(0, Method(memetic_search(best, pairs), 1))
+    elif pairs.n_scene <= TABU_UP_TO:
+        methods.append(Method(memetic_search(best, pairs), 1))
+    return [*methods, Method(gilmore_lawler(best, pairs), 1, clock=-2)]
+
+
 def _pruned_search(schedule: Schedule, best: Incumbent, each: Map) -> Slices:
     """Trade answers with the incumbent around each turn."""
     search, order, known = schedule.search, best.job.order, np.inf
+    best.bound(search.floor[0], TIE * search.floor[1])
     while True:
         answer = conclude(search)
         if answer.labels is not None and answer.energy < best.energy:

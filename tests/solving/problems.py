@@ -2,10 +2,12 @@
 
 import networkx as nx
 import numpy as np
+from scipy.sparse import coo_array
 from scipy.spatial.distance import cdist
 
 import fastmatch as fm
 from fastmatch.generators import planted_points, planted_segments
+from fastmatch.model.pairs.flows import SparseFlowPairs, as_square, unary_costs
 
 BANDS = {"spdp": 1, "jt3": 2, "jt4": 3}
 
@@ -112,17 +114,37 @@ def sparse(rng, n_template, n_scene, noise):
     return fm.Problem.from_sparse(*sparse_arguments(rng, n_template, n_scene))
 
 
-def qap(rng, n_template, n_scene, noise):
+def qap_arguments(rng, n_template, n_scene, share=1.0):
     """Of any sign, with diagonals, and each matrix symmetric or not."""
     a, b = (rng.normal(0, 3, (n, n)).round(rng.choice([0, 3])) for n in (n_template, n_scene))
+    a, b = (side * (rng.random(side.shape) < share) for side in (a, b))
     a, b = (side + side.T if rng.random() < 0.5 else side for side in (a, b))
     shape = n_template, n_scene
     linear = np.where(rng.random(shape) < 0.1, np.inf, rng.normal(size=shape))
-    return fm.Problem.from_qap(a, b, linear if rng.random() < 0.5 else None)
+    return a, b, linear if rng.random() < 0.5 else None
+
+
+def qap(rng, n_template, n_scene, noise):
+    return fm.Problem.from_qap(*qap_arguments(rng, n_template, n_scene))
+
+
+def held_sparse(a, b, linear):
+    """As `from_qap` holds matrices that are larger than these."""
+    a, b = as_square("a", a), as_square("b", coo_array(b))
+    return fm.Problem(SparseFlowPairs(a, b), unary_costs(a, b, linear))
+
+
+def sparse_qap(rng, n_template, n_scene, noise):
+    return held_sparse(*qap_arguments(rng, n_template, n_scene, 0.4))
+
+
+def affinity(rng, n_template, n_scene, noise):
+    rewards = rng.normal(rng.choice([-5, 0, 5]), 2, (n_scene, n_template) * 2)
+    return fm.Problem.from_affinity(rewards.round(rng.choice([0, 3])))
 
 
 GEOMETRY = [points, points_in_many_dimensions, lattice, segments]
-KINDS = [*GEOMETRY, attributes, tables, graphs, sparse, qap]
+KINDS = [*GEOMETRY, attributes, tables, graphs, sparse, qap, sparse_qap, affinity]
 
 
 def tiny_problems(kind, count, seed=0):

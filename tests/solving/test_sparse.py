@@ -6,12 +6,13 @@ from itertools import combinations, permutations, product
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from problems import KINDS, qap, sparse_arguments
-from scipy.optimize import quadratic_assignment
-from scipy.sparse import csr_array
+from problems import KINDS, affinity, held_sparse, qap, qap_arguments, sparse_arguments, sparse_qap
+from scipy.optimize import linear_sum_assignment, quadratic_assignment
+from scipy.sparse import csr_array, diags_array
 
 import fastmatch as fm
 from fastmatch.model.limits import Budget
+from fastmatch.solvers import assignment, portfolio
 from fastmatch.solvers.heuristics.local import local_search
 from fastmatch.solvers.heuristics.memetic import memetic_search
 from fastmatch.solvers.incumbent import Incumbent
@@ -35,9 +36,9 @@ def test_sparse_energies_follow_the_definition(shape):
     for _ in range(8):
         arguments = sparse_arguments(rng, *shape)
         problem, lowest = fm.Problem.from_sparse(*arguments), np.inf
-        for assignment in product(range(-1, shape[1]), repeat=shape[0]):
-            expected = energy_by_definition(arguments, assignment)
-            assert problem.energy(assignment) == pytest.approx(expected)
+        for labels in product(range(-1, shape[1]), repeat=shape[0]):
+            expected = energy_by_definition(arguments, labels)
+            assert problem.energy(labels) == pytest.approx(expected)
             lowest = min(lowest, expected)
         if lowest < np.inf:
             assert fm.solve(problem).energy == pytest.approx(lowest)
@@ -58,6 +59,81 @@ def test_qap_energies_follow_the_definition(as_matrix):
     for p in map(list, permutations(range(4), 3)):
         expected = (a * b[np.ix_(p, p)]).sum() + linear[range(3), p].sum()
         assert problem.energy(p) == pytest.approx(expected)
+
+
+def test_sparse_matrices_have_the_energies_of_dense_ones():
+    rng = np.random.default_rng(1)
+    for _ in range(50):
+        arguments = qap_arguments(rng, 5, 6, 0.4)
+        problems, order = (
+            (fm.Problem.from_qap(*arguments), held_sparse(*arguments)),
+            rng.permutation(5),
+        )
+        for method in ("spdp", "jt3", "complete"):
+            labels = rng.choice(6, 5, replace=method != "complete")
+            dense, sparse = (one.energy(labels, method, order=order) for one in problems)
+            assert sparse == pytest.approx(dense)
+
+
+def test_a_sparse_qap_takes_the_memory_of_its_entries_or_is_refused():
+    def path(count):
+        return diags_array([np.ones(count - 1)] * 2, offsets=[-1, 1])
+
+    fm.solve(fm.Problem.from_qap(-path(5), path(300)))
+    tracemalloc.start()
+    whole = fm.Problem.from_qap(-path(10**5), path(10**5))
+    assert whole.energy(np.arange(10**5)) == -2 * (10**5 - 1)
+    with pytest.raises(MemoryError, match="needs about"):
+        fm.solve(whole)
+    found = fm.solve(fm.Problem.from_qap(-path(5), path(10**5)))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (found.energy, found.optimal) == (-8, True)
+    assert peak < 2e8
+
+
+@pytest.mark.parametrize("share", [0.05, 1])
+def test_affinity_energies_follow_the_definition(share):
+    rng, nodes = np.random.default_rng(1), np.arange(14)
+    rewards = rng.normal(size=(15, 14, 15, 14)) * (rng.random((15, 14, 15, 14)) < share)
+    problem, p = fm.Problem.from_affinity(rewards), rng.permutation(15)[:14]
+    assert problem.energy(p) == pytest.approx(-rewards[p, nodes][:, p, nodes].sum())
+    rewards[3, 2, 3, 2] = -np.inf
+    with pytest.raises(ValueError, match="infinite"):
+        fm.Problem.from_affinity(rewards)
+
+
+def test_assignment_in_slices_equals_scipys(monkeypatch):
+    monkeypatch.setattr(assignment, "UNINTERRUPTED", 0)
+    monkeypatch.setattr(assignment, "COARSEST", 3)
+    monkeypatch.setattr(assignment, "SLICE", 20)
+    rng = np.random.default_rng(1)
+
+    def result(costs):
+        yield (yield from assignment.assign_in_slices(costs, Budget()))
+
+    for _ in range(300):
+        rows, rank = np.arange(rng.integers(1, 30)), rng.choice([1, 30])
+        width = len(rows) + rng.choice([0, 0, 5])
+        costs = rng.normal(size=(len(rows), rank)) @ rng.normal(size=(rank, width))
+        costs = costs.round(rng.choice([0, 9]))
+        costs[rng.random(costs.shape) < rng.choice([0, 0.8])] = np.inf
+        *_, found = result(costs)
+        best = costs[linear_sum_assignment(np.minimum(costs, 1e6))].sum()
+        assert (found is None) == (best == np.inf)
+        if found is not None:
+            assert len(set(found)) == len(rows)
+            assert costs[rows, found].sum() == pytest.approx(best)
+
+
+def test_a_large_qap_keeps_to_its_budget():
+    """So no step is too long for a time limit, which is read as often."""
+    problem, work = fm.Problem.from_qap(*np.random.default_rng(1).random((2, 600, 600))), []
+    budget = Budget(3e7)
+    job = Job(problem, 599, np.arange(600), 1, budget, False)
+    portfolio.solve(job._replace(progress=lambda *_: work.append(budget.work)))
+    assert len(work) > 20
+    assert np.diff(work).max() < 1e7
 
 
 @pytest.mark.parametrize(
@@ -163,12 +239,15 @@ def test_the_default_stops_once_the_answer_stands_still():
     assert found.work < 2e8
 
 
-@pytest.mark.parametrize("heuristic", ["local", "memetic"])
+@pytest.mark.parametrize(
+    ("heuristic", "kind"),
+    [("local", qap), ("memetic", qap), ("local", sparse_qap), ("local", affinity)],
+)
 @pytest.mark.parametrize("n_scene", [6, 9])
-def test_a_heuristic_alone_reaches_the_optimum_of_a_small_qap(heuristic, n_scene):
+def test_a_heuristic_alone_reaches_the_optimum_of_a_small_qap(heuristic, kind, n_scene):
     rng = np.random.default_rng(8)
     for _ in range(12):
-        problem = qap(rng, 6, n_scene, 0)
+        problem = kind(rng, 6, n_scene, 0)
         best = Incumbent(Job(problem, 5, np.arange(6), 1, Budget(1e6)))
         steps = local_search(best) if heuristic == "local" else memetic_search(best, problem.pairs)
         while not best.job.budget.exhausted:

@@ -72,8 +72,8 @@ def total_energy(costs: Costs, unary: Floats, order: Ints, band: int, labels: In
     total = 0.0
     for k in range(len(order)):
         total += node_cost(unary, order[k], labels[k])
-        for p in range(max(0, k - band), k):
-            total += pair_cost(costs, order[p], order[k], labels[p], labels[k])
+        for n in range(k + 1, min(k + band + 1, len(order))):
+            total += pair_cost(costs, order[k], order[n], labels[k], labels[n])
     return total
 
 

@@ -1,10 +1,10 @@
-"""Problems that come as tables: of whitened attributes, of flows and distances, or of costs."""
+"""Problems that come as tables: of whitened attributes, of affinities, or of costs."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from fastmatch.kernels.costs.protocol import Row, cost_of
+from fastmatch.kernels.costs.protocol import Row
 from fastmatch.kernels.jit import inline
 from fastmatch.model.inputs import Floats, Ints
 
@@ -42,30 +42,27 @@ class Attributes(NamedTuple):
         return count
 
 
-class Flows(NamedTuple):
-    """As `fastmatch.model.pairs.flows.FlowPairs`."""
+class Affinities(NamedTuple):
+    """As `fastmatch.model.pairs.affinities.AffinityPairs`."""
 
-    template: Floats  # (k, T, T)
-    scene: Floats  # (k, S, S)
+    costs: Floats  # (T, S, T, S)
     floors: Floats  # (T, T): subtracted from each pair's costs
 
     def clash(self, a: int, b: int) -> bool:
         return a == b
 
-    def edge(self, i: int, j: int) -> tuple[float, float, float]:
-        """The flow of the first term and of the second, and the floor."""
-        back = self.template[-1, i, j] if len(self.template) > 1 else 0.0
-        return self.template[0, i, j], back, self.floors[i, j]
+    def edge(self, i: int, j: int) -> tuple[int, int]:
+        return np.int64(i), np.int64(j)  # type: ignore[return-value]
 
-    def cost(self, edge: tuple[float, float, float], a: int, b: int) -> float:
-        total: float = edge[0] * self.scene[0, a, b] + edge[1] * self.scene[-1, a, b]
-        return total - edge[2]
+    def cost(self, edge: tuple[int, int], a: int, b: int) -> float:
+        value: float = self.costs[edge[0], a, edge[1], b] - self.floors[edge[0], edge[1]]
+        return value
 
-    def survey(self, edge: tuple[float, float, float], a: int, limit: float, row: Row) -> int:
-        count = list_all(self.scene.shape[1], 0.0, row)
-        for b in range(count):
-            row.costs[b] = cost_of(self, edge, a, b)
-        return count
+    def survey(self, edge: tuple[int, int], a: int, limit: float, row: Row) -> int:
+        costs, floor = self.costs[edge[0], a, edge[1]], self.floors[edge[0], edge[1]]
+        for b in range(len(costs)):
+            row.labels[b], row.costs[b] = b, costs[b] - floor
+        return len(costs)
 
 
 class Tables(NamedTuple):

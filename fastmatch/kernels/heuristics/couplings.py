@@ -1,4 +1,4 @@
-"""What the local search asks of pairwise costs, and three ways of holding them.
+"""What the local search asks of pairwise costs, and the ways of holding them.
 
 The search keeps a field: each candidate's cost, given the candidates that the other nodes hold. Two
 candidates that share a node or a label are never held together, and count 0 in each other's field.
@@ -9,6 +9,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from fastmatch.kernels.costs.choices import Indices, U, locate
+from fastmatch.kernels.costs.flows import SparseFlows
 from fastmatch.kernels.costs.protocol import Costs, Row, cost_of, edge_of, survey
 from fastmatch.kernels.jit import generic, inline
 from fastmatch.model.inputs import Floats, Ints
@@ -130,3 +131,45 @@ class Products(NamedTuple):
                 factor = self.template[k, i, n] - self.template[k, j, n]
                 work += _add_outer(field, n, factor, self.row)
         return work + len(self.template[0]) // 4
+
+
+class SparseProducts(NamedTuple):
+    """As `Products`, where a candidate is coupled only to those of neighbours on both sides."""
+
+    costs: SparseFlows
+    n_scene: int
+
+    def coupling(self, i: int, c: int, j: int, d: int) -> float:
+        edge = edge_of(self.costs, i, j)
+        if edge[0] == 0 and edge[1] == 0:
+            return 0.0
+        return cost_of(self.costs, edge, c - i * self.n_scene, d - j * self.n_scene)
+
+    def spread(self, i: int, c: int, sign: float, field: Floats) -> int:
+        (template, scene, _), a, work = self.costs, c - i * self.n_scene, 3
+        for k in range(len(scene.values)):
+            for m in range(template.starts[i], template.starts[i + 1]):
+                out, flow = field[template.columns[m] * self.n_scene :], template.values[k, m]
+                for n in range(scene.starts[a], scene.starts[a + 1]):
+                    out[U(scene.columns[U(n)])] += sign * flow * scene.values[k, U(n)]
+                work += scene.starts[a + 1] - scene.starts[a] + 1
+        return work
+
+    def spread_swap(self, i: int, c: int, j: int, d: int, field: Floats) -> int:
+        return 0
+
+
+class DenseMatrix(NamedTuple):
+    """A symmetric matrix over all candidates."""
+
+    costs: Floats
+
+    def coupling(self, i: int, c: int, j: int, d: int) -> float:
+        value: float = self.costs[U(c), U(d)]
+        return value
+
+    def spread(self, i: int, c: int, sign: float, field: Floats) -> int:
+        return _add_outer(field, 0, sign, self.costs[c]) * 2 + 3
+
+    def spread_swap(self, i: int, c: int, j: int, d: int, field: Floats) -> int:
+        return 0

@@ -33,6 +33,15 @@ class Pairs(ABC):
         nodes = np.arange(self.n_scene)
         return self.cost(i, j, nodes[:, None], nodes)
 
+    def total(self, labels: Ints, path: Ints, band: int) -> float:
+        """The costs of all pairs that are at most `band` apart along the `path`."""
+        total = 0.0
+        for step in range(1, band + 1):
+            i, j = path[:-step], path[step:]
+            a, b = labels[i], labels[j]
+            total += np.where((a == b) & self.exclusive, np.inf, self.cost(i, j, a, b)).sum()
+        return total
+
     def scene_traits(self) -> Iterable[Floats]:
         """Arrays with a row per scene node. Nodes equal in all of them are interchangeable."""
         return [np.arange(self.n_scene, dtype=float)]

@@ -5,12 +5,21 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmatch.kernels.costs.choices import Indices
-from fastmatch.kernels.heuristics.couplings import Couplings, Listed, Products, Surveyed
+from fastmatch.kernels.costs.flows import SparseFlows
+from fastmatch.kernels.heuristics.couplings import (
+    Couplings,
+    DenseMatrix,
+    Listed,
+    Products,
+    SparseProducts,
+    Surveyed,
+)
 from fastmatch.model.candidates import Candidates, largest_size
 from fastmatch.model.inputs import Floats, Ints
+from fastmatch.model.pairs.affinities import AffinityPairs
 from fastmatch.model.pairs.flows import FlowPairs
 from fastmatch.model.problem import Problem
-from fastmatch.solvers.costs import compiled, cost_sizes
+from fastmatch.solvers.costs import compiled, largest_cost
 from fastmatch.solvers.incumbent import Incumbent
 
 ROUNDING = 1e-12
@@ -84,17 +93,21 @@ def _costly(listed: Candidates) -> Ints:
 
 def _all_pairs(problem: Problem, energy: float) -> Landscape:
     pairs, n_template, n_scene = problem.pairs, problem.n_template, problem.n_scene
-    largest = max(largest_size(problem.unary, cost_sizes(problem)), energy / n_template)
+    largest = max(largest_cost(problem), energy / n_template)
     penalty, link_starts, links = 4 * largest * (1 + n_template), ALL_LINKED, ALL_LINKED
     # An induced graph has costs on the pairs that it does not link, too.
     if pairs.links is not None and not getattr(pairs, "extra_cost", 0):
         near, far = np.unique(np.vstack([pairs.links, pairs.links[:, ::-1]]), axis=0).T
         link_starts, links = near.searchsorted(np.arange(n_template + 1)), far.copy()
+    arrays = compiled(problem)
     couplings: Couplings
     if isinstance(pairs, FlowPairs):
         couplings = Products(pairs.template, pairs.scene, np.empty(n_scene))
+    elif isinstance(pairs, AffinityPairs):
+        couplings = DenseMatrix(pairs.costs.reshape(n_template * n_scene, -1))
+    elif isinstance(arrays.costs, SparseFlows):
+        couplings = SparseProducts(arrays.costs, n_scene)
     else:
-        arrays = compiled(problem)
         couplings = Surveyed(arrays.costs, n_scene, link_starts, links, penalty, arrays.row())
     return Landscape(
         couplings,

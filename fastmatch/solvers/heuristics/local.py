@@ -6,14 +6,13 @@ from fastmatch.kernels.heuristics.moves import IDLE, RUIN, STATUS, UNCHANGED, Wa
 from fastmatch.kernels.heuristics.search import anneal, rebuild
 from fastmatch.model.candidates import Candidates
 from fastmatch.model.inputs import Ints
-from fastmatch.solvers.assignment import assign_candidates
-from fastmatch.solvers.dual.linear import WORK_A_CELL
+from fastmatch.solvers.assignment import WORK_A_CELL, assign_candidates
 from fastmatch.solvers.heuristics.landscape import landscape_of
 from fastmatch.solvers.incumbent import Incumbent, Slices
+from fastmatch.solvers.job import SLICE
 
 FIRST_ROUND = 64
 """The work of the first round's annealing, for each candidate."""
-LARGEST_SLICE = 2**22
 CALL_WORK = 2**10
 """Look-ups' worth of time that Python takes around a call."""
 REBUILD_RATE = 0.1
@@ -109,7 +108,7 @@ class _LocalSearch:
     def finish(self) -> Slices:
         """End the step that is under way. A short one is no slice of its own."""
         while self.status["phase"] != IDLE:
-            rebuild(self.land.couplings, self.walk, -1.0, self.quota(LARGEST_SLICE))
+            rebuild(self.land.couplings, self.walk, -1.0, self.quota(SLICE))
             self.report()
             if self.status["phase"] != IDLE:
                 yield
@@ -127,7 +126,7 @@ class _LocalSearch:
         yield from self.finish()
 
     def quota(self, wanted: int) -> int:
-        return int(max(1, min(wanted, LARGEST_SLICE, self.budget.limit - self.budget.work)))
+        return int(max(1, min(wanted, SLICE, self.budget.limit - self.budget.work)))
 
     def report(self) -> int:
         """Charge the last call's work, which is returned, and offer what it found."""

@@ -17,6 +17,7 @@ from fastmatch.solvers.assignment import assign_densely
 from fastmatch.solvers.dense import aligned
 from fastmatch.solvers.heuristics.landscape import ROUNDING
 from fastmatch.solvers.incumbent import Incumbent, Slices
+from fastmatch.solvers.job import SLICE
 
 Member: TypeAlias = tuple[float, Ints]
 
@@ -29,7 +30,6 @@ PATIENCE = 30
 ALIKE = 0.15
 """Members that differ in a smaller share of their nodes compete for one place."""
 CALL_WORK = 2**13
-LARGEST_SLICE = 2**22
 
 
 def memetic_search(best: Incumbent, pairs: FlowPairs) -> Slices:
@@ -126,7 +126,7 @@ class _Memetic:
         state.places[:], state.best[:], state.until[:] = start, start, 0
         state.energies[:] = energy, energy, self.tolerance
         while done < n_steps:
-            quota = min(LARGEST_SLICE, budget.limit - budget.work)
+            quota = min(SLICE, budget.limit - budget.work)
             size = max(1, min(n_steps - done, int(quota / self.step_work)))
             search(
                 state, done, self.rng.integers(2 + self.n_nodes // 10, self.n_nodes + 3, (size, 2))

@@ -19,7 +19,7 @@ def conclude(search: Search) -> Answer:
         energy = compiled(job.problem).energy(job.order, job.band, labels)
         if proven and _was_blurred(search, energy):
             proven, lowest = False, search.best.energy * SAFE
-    bound = energy if proven else lowest + search.floor
+    bound = energy if proven else lowest + search.floor[0] - (1 - SAFE) * search.floor[1]
     return Answer(labels, energy, proven, bound, job.budget.work)
 
 

@@ -14,7 +14,7 @@ from fastmatch.solvers.costs import NO_UNARY
 from fastmatch.solvers.job import Job
 from fastmatch.solvers.search.passes import Best, Pass
 from fastmatch.solvers.search.space import (
-    link_floors,
+    band_floors,
     previous_twins,
     search_space,
     tabulated,
@@ -59,12 +59,12 @@ class Search:
             self.offer(labels if scene_order is None else scene_order.argsort()[labels])
 
     @cached_property
-    def floor(self) -> float:
-        """What the search's costs lack of the problem's, in every assignment."""
-        links, floors = link_floors(self.job.problem, self.space.arrays.costs)
-        steps = np.diff(self.job.order.argsort()[links], axis=1).ravel()
-        floors = np.append(self.space.unary_floors, floors[abs(steps) <= self.job.band])
-        return float(floors.sum() - (1 - SAFE) * abs(floors).sum())
+    def floor(self) -> tuple[float, float]:
+        """What the search's costs lack of the problem's, and the sum of the sizes of its terms."""
+        job = self.job
+        floors = band_floors(job.problem, self.space.arrays.costs, job.order, job.band)
+        floors = np.append(self.space.unary_floors, floors)
+        return float(floors.sum()), float(abs(floors).sum())
 
     def new_pass(
         self, pace: float | None = None, discrepancies: int = UNLIMITED, ceiling: float = np.inf

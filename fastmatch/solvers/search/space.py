@@ -6,16 +6,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmatch.kernels.costs.choices import Choices
+from fastmatch.kernels.costs.flows import Flows, SparseFlows
 from fastmatch.kernels.costs.points import Points
 from fastmatch.kernels.costs.protocol import Costs
 from fastmatch.kernels.costs.segments import Segments
 from fastmatch.kernels.costs.space import SKIP, Tree, fit_boxes
-from fastmatch.kernels.costs.tables import Flows, Tables
+from fastmatch.kernels.costs.tables import Affinities, Tables
 from fastmatch.model.inputs import Floats, Ints
+from fastmatch.model.pairs.affinities import AffinityPairs
+from fastmatch.model.pairs.flows import SparseFlowPairs
 from fastmatch.model.pairs.sparse import ChoicePairs
 from fastmatch.model.pairs.tables import TablePairs, slots_of
 from fastmatch.model.problem import Problem
-from fastmatch.solvers.costs import Compiled, compiled
+from fastmatch.solvers.costs import Compiled, compiled, flow_values
 
 TREE_FROM = 1500
 """In a smaller scene, scanning every node is as quick as walking a tree."""
@@ -41,20 +44,35 @@ def _floors(minima: Floats) -> Floats:
     return np.where(minima < np.inf, minima, 0.0)
 
 
-def _flow_floors(costs: Flows) -> Floats:
+def _off_diagonal(tables: Floats) -> Floats:
+    """What assignments can use. Read as rows of S + 1, a table has its diagonal in one column."""
+    count, n, _ = tables.shape
+    return tables.reshape(count, n * n)[:, 1:].reshape(count, n - 1, n + 1)[:, :, :n]
+
+
+def _flow_floors(costs: Flows | SparseFlows) -> Floats:
     """Each flow times the least distance, or the largest if it is negative."""
-    floors, apart = np.zeros_like(costs.floors), ~np.eye(costs.scene.shape[1], dtype=bool)
-    for flows, distances in zip(costs.template, costs.scene, strict=True):
-        values = distances[apart] if apart.any() else distances
-        floors += np.minimum(flows * values.min(), flows * values.max())
+    floors, (template, scene) = np.zeros_like(costs.floors), flow_values(costs)
+    scene = _off_diagonal(scene) if isinstance(costs, Flows) and scene.shape[1] > 1 else scene
+    for flows, distances in zip(template, scene, strict=True):
+        floors += np.minimum(flows * distances.min(), flows * distances.max())
     return floors
 
 
-def link_floors(problem: Problem, costs: Costs) -> tuple[Ints, Floats]:
-    """(n, 2) template pairs, and what the search's `costs` lack of the problem's on each."""
-    if isinstance(costs, Flows):
-        places = np.triu(costs.floors).nonzero()
-        return np.column_stack(places), costs.floors[places]
+def band_floors(problem: Problem, costs: Costs, order: Ints, band: int) -> Floats:
+    """Terms that sum to what the search's `costs` lack of the problem's, over the model's edges."""
+    if isinstance(costs, Flows | Affinities):
+        rows = enumerate(order.tolist())
+        return np.concatenate([costs.floors[i, order[k + 1 : k + 1 + band]] for k, i in rows])
+    links, floors = _link_floors(problem, costs)
+    return floors[abs(np.diff(order.argsort()[links], axis=1).ravel()) <= band]
+
+
+def _link_floors(problem: Problem, costs: Costs) -> tuple[Ints, Floats]:
+    """(n, 2) template pairs, and the floor of each."""
+    if isinstance(problem.pairs, SparseFlowPairs) and isinstance(costs, SparseFlows):
+        links = problem.pairs.links
+        return links, costs.floors[problem.pairs.template.find(*links.T)]
     if isinstance(problem.pairs, ChoicePairs):
         arcs = problem.pairs.candidates.arcs
         return np.column_stack([arcs.near, arcs.far]), arcs.floors / 2
@@ -69,11 +87,11 @@ def _build(problem: Problem) -> Space:
     floors = _floors(unary.min(axis=1)) if len(unary) else NO_FLOORS
     unary = unary - floors[:, None] if len(unary) else unary
     if isinstance(costs, Tables):
-        # Without the diagonal, which no assignment uses: as rows of S + 1, it is the last column.
-        count, n = len(costs.tables), arrays.n_scene
-        others = costs.tables.reshape(count, n * n)[:, 1:].reshape(count, n - 1, n + 1)[:, :, :n]
-        costs = costs._replace(floors=_floors(others.min(axis=(1, 2), initial=np.inf)))
-    elif isinstance(costs, Flows):
+        least = _off_diagonal(costs.tables).min(axis=(1, 2), initial=np.inf)
+        costs = costs._replace(floors=_floors(least))
+    elif isinstance(problem.pairs, AffinityPairs) and isinstance(costs, Affinities):
+        costs = costs._replace(floors=problem.pairs.floors)
+    elif isinstance(costs, Flows | SparseFlows):
         costs = costs._replace(floors=_flow_floors(costs))
     elif isinstance(problem.pairs, ChoicePairs) and isinstance(costs, Choices):
         costs = costs._replace(floors=problem.pairs.candidates.arcs.floors)

@@ -4,11 +4,13 @@ import numpy as np
 
 from fastmatch.kernels.search.explore import TIE
 from fastmatch.kernels.search.greedy import Partial, place
-from fastmatch.solvers.assignment import assign_densely
+from fastmatch.solvers.assignment import assign_in_slices
 from fastmatch.solvers.search.search import SAFE, Search
 
 CALL_WORK = 2**20
 MAX_ASSIGNMENT_CELLS = 2**22
+GREEDY_SHARE = 1 / 8
+"""The part of the budget that either start may take."""
 
 
 def start_greedily(search: Search, allowance: float) -> None:
@@ -30,7 +32,17 @@ def assign_by_unaries(search: Search) -> None:
     unary, exclusive = search.arrays.unary, search.job.problem.pairs.exclusive
     if not (exclusive and search.is_complete and 0 < unary.size <= MAX_ASSIGNMENT_CELLS):
         return
-    labels = assign_densely(unary)
+    if search.job.problem.pairs.kind == "qap":  # the Gilmore-Lawler bound includes these costs
+        return
+    budget = search.job.budget
+    steps = assign_in_slices(unary, budget)
+    with budget.at_most(budget.limit * GREEDY_SHARE):
+        try:
+            while not budget.exhausted:
+                next(steps)
+            return
+        except StopIteration as end:
+            labels = end.value
     if labels is None:
         search.proven = True  # infeasible
         return

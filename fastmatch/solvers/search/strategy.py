@@ -14,7 +14,7 @@ from fastmatch.solvers.search.beam import Beam
 from fastmatch.solvers.search.conclusion import conclude
 from fastmatch.solvers.search.passes import MAX_ALIVE, SPLIT_AT, Pass
 from fastmatch.solvers.search.search import PROOF_SPAN, Search
-from fastmatch.solvers.search.starts import assign_by_unaries, start_greedily
+from fastmatch.solvers.search.starts import GREEDY_SHARE, assign_by_unaries, start_greedily
 
 FIRST_SLICE = 2**15
 LARGEST_SLICE = 2**24
@@ -29,8 +29,6 @@ DEAR_PASS = 2**23
 MAX_BEAM_STATES = 2**24
 DEFAULT_WORK = 4.4e9
 """A band's search is polynomial, so it is worth a longer wait than the complete model's."""
-GREEDY_SHARE = 1 / 8
-"""The part of the work that the greedy start may take."""
 
 Turn: TypeAlias = tuple[Pass | Beam, int]
 """A pass, and into how many parts a slice is divided to give it one."""
