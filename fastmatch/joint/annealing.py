@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastmatch.joint.graphs import Graphs
+from fastmatch.joint.collection import Collection
 from fastmatch.kernels.heuristics import cliques as kernels
 from fastmatch.kernels.heuristics.couplings import Listed
 from fastmatch.model.inputs import Ints
@@ -19,7 +19,7 @@ CALL_WORK = 2**22
 
 
 class Annealer:
-    def __init__(self, graphs: Graphs, rng: np.random.Generator, budget: Budget) -> None:
+    def __init__(self, graphs: Collection, rng: np.random.Generator, budget: Budget) -> None:
         self.graphs, self.rng, self.budget = graphs, rng, budget
         self.union, self.heat = _union(graphs), graphs.largest
         unary = np.concatenate([listed.unary for listed in graphs.listed.values()])
@@ -60,7 +60,7 @@ class Annealer:
         return state
 
 
-def _union(graphs: Graphs) -> kernels.Union:
+def _union(graphs: Collection) -> kernels.Union:
     rows = np.full((graphs.count, graphs.count), kernels.NO_ROW)
     parts, n_rows, n_candidates, n_edges = [], 0, 0, 0
     for (g, h), one in graphs.listed.items():

@@ -1,10 +1,9 @@
-"""Matching one graph to the cliques of the others, which is a sparse problem for `solve`."""
+"""Matching a group of graphs to the cliques of the others: a sparse problem for `solve`."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fastmatch.dispatch import solve
-from fastmatch.joint.graphs import Graphs
+from fastmatch.joint.collection import Collection, Mask
 from fastmatch.model.inputs import Floats, Ints
 from fastmatch.model.limits import Budget
 from fastmatch.model.problem import Problem
@@ -16,7 +15,7 @@ WORK_AN_EDGE = 4
 
 
 class Rematcher:
-    def __init__(self, graphs: Graphs, rng: np.random.Generator, budget: Budget) -> None:
+    def __init__(self, graphs: Collection, rng: np.random.Generator, budget: Budget) -> None:
         self.graphs, self.rng, self.budget = graphs, rng, budget
 
     def add(self, cliques: Ints, added: Ints) -> tuple[Ints, int]:
@@ -26,20 +25,22 @@ class Rematcher:
         cliques = np.where(is_in[self.graphs.of_node], cliques, -1 - np.arange(len(cliques)))
         while waiting:
             graph = waiting.pop(self.graphs.linked[waiting][:, is_in].sum(axis=1).argmax())
-            better = self.rematch(cliques, graph, is_in)
+            better = self.rematch(cliques, np.arange(len(is_in)) == graph, is_in)
             cliques, is_in[graph] = cliques if better is None else better, True
         return cliques, graph
 
-    def rematch(self, cliques: Ints, graph: int, others: NDArray[np.bool_]) -> Ints | None:
-        """Better cliques that differ in this graph alone, if any are found."""
-        others = others & (self.graphs.linked[graph] > 0)
-        if not others.any():
+    def rematch(self, cliques: Ints, group: Mask, others: Mask, effort: float = 1) -> Ints | None:
+        """Better cliques, if any are found, that differ only between the group and the others."""
+        if not self.graphs.linked[group][:, others].any():
             return None
-        cliques, own = np.unique(cliques, return_inverse=True)[1], self.graphs.of_node == graph
-        problem = self.pose(cliques, graph, others)
-        listed, start = problem.listed(), cliques[own]
+        cliques, own = np.unique(cliques, return_inverse=True)[1], group[self.graphs.of_node]
+        start, parts = np.unique(cliques[own], return_inverse=True)
+        places = cliques.copy()
+        places[own] = parts
+        problem = self.pose(places, group, others, (len(start), int(cliques.max()) + 1))
+        listed = problem.listed()
         start[listed.find(np.arange(len(start)), start) < 0] = -1
-        work = WORK_A_CANDIDATE * len(listed.unary) + WORK_AN_EDGE * len(listed.weights)
+        work = effort * (WORK_A_CANDIDATE * len(listed.unary) + WORK_AN_EDGE * len(listed.weights))
         work, warm = 1 if self.budget.exhausted else work, start if start.max() >= 0 else None
         found = solve(problem, budget=work, start=warm, rng=self.rng)
         self.budget.work += found.work
@@ -47,20 +48,26 @@ class Rematcher:
         if not found.energy < before - TIE * abs(before):
             return None
         alone = problem.n_scene + np.arange(len(start))
-        cliques[own] = np.where(found.assignment < 0, alone, found.assignment)
+        cliques[own] = np.where(found.assignment < 0, alone, found.assignment)[parts]
         return cliques
 
-    def pose(self, cliques: Ints, graph: int, others: NDArray[np.bool_]) -> Problem:
-        """A node may join a clique if it may have each member, and costs what those pairs do."""
-        graphs, count = self.graphs, int(cliques.max()) + 1
-        first, stop = graphs.firsts[graph : graph + 2]
-        parts = [graphs.costs[min(graph, h), max(graph, h)] for h in others.nonzero()[0].tolist()]
+    def pose(self, places: Ints, group: Mask, others: Mask, shape: tuple[int, int]) -> Problem:
+        """The group's parts of the cliques are the template, and the others' the scene.
+
+        `places` has each node's row or column. Two parts may join if all pairs of their nodes may,
+        and cost what those pairs do.
+        """
+        graphs, count = self.graphs, shape[1]
+        across = graphs.linked * np.outer(group, others)
+        parts = [graphs.costs[min(pair), max(pair)] for pair in np.argwhere(across).tolist()]
         ends = np.concatenate([part.pairs for part in parts])
-        nodes, partners = np.where(ends[:, 0] < first, ends.T[::-1], ends.T)
-        keys = (nodes - first) * count + cliques[partners]
+        nodes, partners = np.where(group[graphs.of_node[ends[:, 0]]], ends.T, ends.T[::-1])
+        keys = places[nodes] * count + places[partners]
         keys, merged, n_pairs = np.unique(keys, return_inverse=True, return_counts=True)
         pairs = np.column_stack(np.divmod(keys, count))
-        kept = n_pairs == np.bincount(cliques, others[graphs.of_node])[pairs[:, 1]]
+        members = np.zeros((max(shape), graphs.count))
+        members[places, graphs.of_node] = 1
+        kept = n_pairs == ((members @ across)[pairs[:, 0]] * members[pairs[:, 1]]).sum(axis=1)
         unary = np.bincount(merged, np.concatenate([part.unary for part in parts]))
         n_kept = int(kept.sum())
         numbers = np.where(kept, kept.cumsum() - 1, n_kept)[merged]
@@ -68,7 +75,7 @@ class Rematcher:
         edges = np.concatenate([by_part[k].take(part.edges) for k, part in enumerate(parts)])
         self.budget.work += WORK_AN_EDGE * len(edges)
         lists = _among(n_kept, edges, np.concatenate([part.pairwise for part in parts]))
-        return Problem.from_sparse((stop - first, count), pairs[kept], unary[kept], *lists, 0)
+        return Problem.from_sparse(shape, pairs[kept], unary[kept], *lists, 0)
 
 
 def _among(count: int, edges: Ints, costs: Floats) -> tuple[Ints, Floats]:

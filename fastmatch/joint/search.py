@@ -1,14 +1,16 @@
 """`solve_jointly`: add the graphs one by one, then anneal and rematch them while that gains."""
 
-from collections.abc import Iterator, Mapping
-from itertools import cycle
+import itertools
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from numbers import Integral
 
 import numpy as np
 
 from fastmatch.dispatch import Rng, budget_of, check_sizes
 from fastmatch.joint.annealing import Annealer
-from fastmatch.joint.graphs import Graphs, Pair
+from fastmatch.joint.collection import Collection, Pair
+from fastmatch.joint.groups import misfits
 from fastmatch.joint.rematching import Rematcher
 from fastmatch.model.candidates import require_room
 from fastmatch.model.inputs import Ints
@@ -20,6 +22,12 @@ from fastmatch.solvers.job import Progress
 
 N_COOLINGS = 3
 """In each round."""
+N_MISFITS = 3
+LEAST_MISFIT = 0.1
+EFFORT_A_MISFIT = 30
+"""Up to this many groups that fit the rest badly are rematched, with this much more effort."""
+N_REPAIRS = 4
+"""The descents that are spent, whatever the limits, on finding a feasible answer."""
 
 
 def solve_jointly(
@@ -41,13 +49,13 @@ def solve_jointly(
         node may be absent from other graphs wherever its problems have an `unassigned` cost.
     rng, time_limit, budget, progress
         As in `solve`. By default the search ends when its moves gain nothing; under a limit it goes
-        on from ever new starts. A first matching of every graph is made whatever the limit.
+        on from ever new starts. A first feasible matching is sought whatever the limit.
 
     Returns
     -------
     dict
         A `Solution` for each pair. Its `energy`, `lower_bound` and `optimal` speak of that pair's
-        problem alone. The energy is inf if a node that needs a partner was left without one.
+        problem alone. Some energy is inf if no feasible matching was found.
 
     Examples
     --------
@@ -60,7 +68,10 @@ def solve_jointly(
     limits, sizes = budget_of(budget, time_limit), _sizes(problems)
     if not problems:
         return {}
-    graphs, generator = Graphs(problems, sizes), np.random.default_rng(0 if rng is None else rng)
+    graphs, generator = (
+        Collection(problems, sizes),
+        np.random.default_rng(0 if rng is None else rng),
+    )
     floor = sum(problem.listed().floor for problem in problems.values())
     for cliques in _improvements(graphs, generator, limits, budget is time_limit is None):
         if progress is not None:
@@ -93,41 +104,57 @@ def _sizes(problems: Mapping[Pair, Problem]) -> dict[int, int]:
 
 
 def _improvements(
-    graphs: Graphs, rng: np.random.Generator, budget: Budget, by_default: bool
+    graphs: Collection, rng: np.random.Generator, budget: Budget, by_default: bool
 ) -> Iterator[Ints]:
-    """Ever better cliques. A restart takes some graphs out of the best, and adds them anew."""
+    """Ever better cliques. A restart takes some graphs out of the best, and adds them anew.
+
+    If the limits end before any cliques are feasible, they are lifted until some are.
+    """
     rematcher, annealer = Rematcher(graphs, rng, budget), Annealer(graphs, rng, budget)
     best, lowest, count = np.arange(len(graphs.of_node)), np.inf, graphs.count
+    n_repairs, is_first = 0, True
     while True:
         start, last = rematcher.add(best, rng.choice(graphs.count, count, replace=False))
         for cliques, energy in _descend(start, last, rematcher, annealer):
-            if energy < lowest:
-                best, lowest = cliques, energy
+            if energy < lowest or is_first:
+                best, lowest, is_first = cliques, energy, False
                 yield best
-        if by_default or budget.exhausted:
-            return
+            if n_repairs and graphs.is_feasible(lowest):
+                return
+        if by_default or n_repairs or budget.exhausted:
+            if graphs.is_feasible(lowest) or (n_repairs := n_repairs + 1) > N_REPAIRS:
+                return
+            budget.limit = budget.end = np.inf
         count = int(rng.integers(2, graphs.count + 1))
 
 
 def _descend(
     cliques: Ints, last: int, rematcher: Rematcher, annealer: Annealer
 ) -> Iterator[tuple[Ints, float]]:
-    """Annealing mends a few cliques across many graphs, and rematching one graph in all cliques.
+    """Annealing mends a few cliques across many graphs, and rematching a few graphs in all cliques.
 
     They take turns until a whole round is idle. The `last` graph has only just been matched.
     """
     graphs, idle = rematcher.graphs, 1
-    places, energy = np.arange(graphs.count), graphs.energy(cliques)
+    alone, energy = np.eye(graphs.count, dtype=bool), graphs.energy(cliques)
     yield cliques, energy
-    for graph in cycle([None] * N_COOLINGS + np.roll(places, -1 - last).tolist()):
-        if idle == N_COOLINGS + graphs.count or rematcher.budget.exhausted:
+
+    def rematch_misfits(cliques: Ints) -> Ints | None:
+        for misfit, group in misfits(graphs, cliques)[:N_MISFITS]:
+            if misfit > LEAST_MISFIT and not rematcher.budget.exhausted:
+                effort = EFFORT_A_MISFIT * min(misfit, 0.5)
+                if (better := rematcher.rematch(cliques, group, ~group, effort)) is not None:
+                    return better
+        return None
+
+    moves: list[Callable[[Ints], Ints | None]] = [annealer.anneal] * N_COOLINGS
+    for graph in np.roll(alone, -1 - last, axis=0):
+        moves.append(partial(rematcher.rematch, group=graph, others=~graph))
+    moves.insert(-1, rematch_misfits)
+    for move in itertools.cycle(moves):
+        if idle == len(moves) or rematcher.budget.exhausted:
             return
-        found: Ints | None = (
-            annealer.anneal(cliques)
-            if graph is None
-            else rematcher.rematch(cliques, graph, places != graph)
-        )
-        idle += 1
+        found, idle = move(cliques), idle + 1
         if found is not None and (lower := graphs.energy(found)) < energy - TIE * abs(energy):
-            cliques, energy, idle = found, lower, int(graph is not None)
+            cliques, energy, idle = found, lower, int(isinstance(move, partial))
             yield cliques, energy

@@ -9,7 +9,7 @@ from problems import sparse
 
 import fastmatch as fm
 from fastmatch.joint.annealing import Annealer
-from fastmatch.joint.graphs import Graphs
+from fastmatch.joint.collection import Collection
 from fastmatch.kernels.heuristics import cliques as kernels
 from fastmatch.model.limits import Budget
 
@@ -85,7 +85,7 @@ def test_annealing_keeps_count_of_the_true_energy():
             for pair, costs in shapes.items()
             if pair != (1, 3)
         }
-        graphs = Graphs(problems, dict.fromkeys(range(5), 4))
+        graphs = Collection(problems, dict.fromkeys(range(5), 4))
         annealer = Annealer(graphs, rng, Budget())
         start = annealer.anneal(np.arange(20))
         state, picks = annealer.state_of(start), rng.choice(annealer.real, (300, 2))
@@ -124,6 +124,32 @@ def test_problems_on_points_give_every_node_its_partner():
     for (g, h), found in assignments(solutions).items():
         assert_array_equal(names[h][found], names[g])
     assert seen[-1] == sum(one.energy for one in solutions.values())
+
+
+def test_noisy_views_are_matched_as_cheaply_as_by_the_truth():
+    """Here two groups of views often agree among themselves, and not with each other."""
+    reached = []
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        views = rng.normal(rng.random((12, 2)), 0.05, (8, 12, 2))
+        problems = {
+            (g, h): fm.Problem.from_points(views[g], views[h], covariance=1)
+            for g, h in combinations(range(8), 2)
+        }
+        found = sum(one.energy for one in fm.solve_jointly(problems).values())
+        reached.append(found <= 1.01 * sum(one.energy(range(12)) for one in problems.values()))
+    assert np.mean(reached) >= 0.9
+
+
+def test_the_least_budget_gives_a_partner_to_every_node_that_needs_one():
+    rng, sizes = np.random.default_rng(4), [1, 2, 2, 3]
+    for _ in range(30):
+        problems = {
+            (g, h): fm.Problem.from_costs(rng.integers(-3, 3, (sizes[g], sizes[h])), {})
+            for g, h in product((0, 1), (2, 3))
+        }
+        solutions = fm.solve_jointly(problems, budget=1, rng=rng)
+        assert min(found.min() for found in assignments(solutions).values()) >= 0
 
 
 @pytest.mark.parametrize(

@@ -4,24 +4,27 @@ from collections.abc import Mapping
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastmatch.model.inputs import Floats, Ints
 from fastmatch.model.problem import Problem
 from fastmatch.model.solution import Solution
 
 Pair: TypeAlias = tuple[int, int]
+Mask: TypeAlias = NDArray[np.bool_]
 
 
-class Costs(NamedTuple):
+class PairCosts(NamedTuple):
     """One problem, less a constant: a node without a partner costs nothing."""
 
     pairs: Ints  # (m, 2)
     unary: Floats
     edges: Ints  # (e, 2)
     pairwise: Floats
+    constant: float
 
 
-class Graphs:
+class Collection:
     """Graphs go by their places in `sizes`."""
 
     def __init__(self, problems: Mapping[Pair, Problem], sizes: dict[int, int]) -> None:
@@ -37,22 +40,33 @@ class Graphs:
             self.linked[g, h] = self.linked[h, g] = 1
         self.largest = max(listed.largest for listed in self.listed.values())
         n_terms = sum(one.n_template + len(one.arcs.far) for one in self.listed.values())
-        self.penalty = 2 * self.largest * n_terms  # stands for inf: no other costs make up for it
+        self.penalty = 4 * self.largest * n_terms  # stands for inf: no other costs make up for it
         self.costs = {pair: self._costs(*pair) for pair in self.listed}
 
-    def _costs(self, g: int, h: int) -> Costs:
+    def _costs(self, g: int, h: int) -> PairCosts:
         listed = self.listed[g, h]
         real, (edges, pairwise) = listed.partners >= 0, listed.edges
-        unary = listed.unary - np.minimum(listed.unassigned, self.penalty)[listed.nodes]
+        alone = np.minimum(listed.unassigned, self.penalty)
+        unary = listed.unary - alone[listed.nodes]
         pairs = np.column_stack([listed.nodes, listed.partners]) + self.firsts[[g, h]]
-        return Costs(pairs[real], unary[real], (real.cumsum() - 1)[edges], pairwise)
+        return PairCosts(
+            pairs[real], unary[real], (real.cumsum() - 1)[edges], pairwise, alone.sum()
+        )
+
+    def pair_energies(self, cliques: Ints) -> Floats:
+        """(G, G), symmetric. A node that lacks the partner that it needs costs the penalty."""
+        energies = np.zeros((self.count, self.count))
+        for (g, h), (pairs, unary, edges, pairwise, constant) in self.costs.items():
+            chosen = cliques[pairs[:, 0]] == cliques[pairs[:, 1]]
+            paid = pairwise[chosen[edges[:, 0]] & chosen[edges[:, 1]]]
+            energies[g, h] = energies[h, g] = constant + unary[chosen].sum() + paid.sum()
+        return energies
 
     def energy(self, cliques: Ints) -> float:
-        total = 0.0
-        for pairs, unary, edges, pairwise in self.costs.values():
-            chosen = cliques[pairs[:, 0]] == cliques[pairs[:, 1]]
-            total += unary[chosen].sum() + pairwise[chosen[edges[:, 0]] & chosen[edges[:, 1]]].sum()
-        return total
+        return float(self.pair_energies(cliques).sum() / 2)
+
+    def is_feasible(self, energy: float) -> bool:
+        return energy < self.penalty / 2
 
     def solutions(self, cliques: Ints, work: int) -> dict[Pair, Solution]:
         by_graph = np.split(np.unique(cliques, return_inverse=True)[1], self.firsts[1:-1])
