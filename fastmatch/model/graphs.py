@@ -55,6 +55,22 @@ class Adjacency(NamedTuple):
         return np.arange(len(self.node_labels)).repeat(self.degrees)
 
     @property
+    def columns(self) -> list[Floats]:
+        """Those of the nodes' values, and then those of the arcs'."""
+        return [*self.node_values.T, *self.arc_values.T]
+
+    @property
+    def multiplicities(self) -> Ints | int:
+        """How many parallel edges each arc stands for."""
+        return np.diff(self.bundles) if len(self.bundles) else 1
+
+    @property
+    def edge_shares(self) -> Floats:
+        """For each node, its loops and half of its other edges."""
+        ends = self.multiplicities * (1 + (self.sources == self.keys >> 1))
+        return np.bincount(self.sources, ends, len(self.node_labels)) / 2
+
+    @property
     def first_rows(self) -> Ints:
         """Each arc's first row of `arc_values`."""
         return self.bundles[:-1] if len(self.bundles) else np.arange(len(self.keys))

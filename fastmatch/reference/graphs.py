@@ -98,6 +98,35 @@ def evidence(
     return total - math.log(4) - min(outright, roots + by_border)
 
 
+def twin_evidence(template: Graph, nodes: list[int]) -> float:
+    """What a whole network without numbers adds: the log of the ways to swap these, its twins."""
+    total = 0.0
+    for place, node in enumerate(nodes):
+        n_twins = 0
+        for other in nodes[:place]:
+            swap = np.arange(len(template.edges))
+            swap[[node, other]] = other, node
+            n_twins += template.node_labels[node] == template.node_labels[other] and all(
+                (table == table[swap][:, swap]).all() for table in template[:3:2]
+            )
+        total += math.log(1 + n_twins)
+    return total
+
+
+def edit_evidence(template: Graph, scene: Graph, assignment: Array) -> float:
+    """The evidence for a near copy, of connected graphs with no loops and as many nodes.
+
+    It is a bit for each node after the first, less the cost of naming the edges that differ.
+    """
+    ours, theirs = template.edges, scene.edges[assignment][:, assignment]
+    n_ours, n_lost, n_extra, n_places = (
+        int(table.sum()) // (2 - scene.directed)
+        for table in (ours, ours & ~theirs, theirs & ~ours, ours | ~ours)
+    )
+    ways = math.comb(n_ours, n_lost) * math.comb(n_places, n_extra)
+    return (len(ours) - 1) * math.log(2) - math.log(ways)
+
+
 def _gain(
     template: Graph,
     scene: Graph,
@@ -120,8 +149,10 @@ def _gain(
         if other != node and other not in placed:
             continue
         edge, image = _ends(node, other, incoming), _ends(partner, assignment[other], incoming)
+        kind = context(template, node, other, incoming)
+        chance = model.chances[kind]  # an edge is kept at least as often as chance supplies it
         if not scene.edges[image]:
-            gain += math.log(model.miss)
+            gain += math.log(model.miss / max(1 - chance, model.miss))
             continue
         if template.edge_labels[edge] != scene.edge_labels[image]:
             return -math.inf
@@ -135,8 +166,7 @@ def _gain(
                 math.log(max(degrees[assignment[other]] - taken, 1)) - as_anchor,
             )
             continue
-        kind = context(template, node, other, incoming)
-        closing = math.log((1 - model.miss) / model.chances[kind] + model.miss)
+        closing = math.log(max(1 - model.miss, chance) / chance)
         # Hubs meet anyway, as often as in the configuration model.
         by_degrees = degrees[list(image)].prod() / (degrees.sum() * (1 + scene.directed))
         gain += closing if other == node else min(closing, -math.log(min(by_degrees, 1.0)))

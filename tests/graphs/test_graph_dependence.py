@@ -58,15 +58,16 @@ def test_a_low_rank_does_not_make_strangers_alike(draw):
     assert sum(fm.match_graphs(draw(rng), draw(rng)).found for rng in rngs) <= 1
 
 
+@pytest.mark.parametrize(("level", "least"), [(0.02, 0.85), (0.1, 0.6)])
 @pytest.mark.parametrize("draw", [gravity, one_factor])
-def test_noisy_copies_of_low_rank_are_found(draw):
+def test_noisy_copies_of_low_rank_are_found(draw, level, least):
     right = []
     for rng in map(np.random.default_rng, range(8)):
         scene = draw(rng)
-        noise, truth = np.triu(rng.normal(0, 0.02, scene.shape), 1), rng.permutation(len(scene))
+        noise, truth = np.triu(rng.normal(0, level, scene.shape), 1), rng.permutation(len(scene))
         template = (scene * (1 + noise + noise.T))[np.ix_(truth, truth)]
         right.append(fm.match_graphs(template, scene).assignment == truth)
-    assert np.mean(right) > 0.85
+    assert np.mean(right) > least
 
 
 @pytest.mark.parametrize("value", ["a", 1.5])

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import fastmatch as fm
+from fastmatch.matching.graphs.edits import EditScorer
 from fastmatch.matching.graphs.evidence import Scorer
 from fastmatch.matching.graphs.null import Column
 from fastmatch.matching.graphs.query import Query
@@ -51,12 +52,13 @@ def noisy_pair(rng, directed):
     return template, scene
 
 
-def test_a_triangle_by_hand():
-    def plain(graph):
-        edges = nx.to_numpy_array(graph) > 0
-        empty = np.zeros((*edges.shape, 0))
-        return reference.Graph(edges, 0 * edges[0], 0 * edges, empty[0], empty, False)
+def plain(graph):
+    edges = nx.to_numpy_array(graph) > 0
+    empty = np.zeros((*edges.shape, 0))
+    return reference.Graph(edges, 0 * edges[0], 0 * edges, empty[0], empty, graph.is_directed())
 
+
+def test_a_triangle_by_hand():
     template, scene = (
         plain(nx.cycle_graph(3)),
         plain(nx.disjoint_union_all([nx.cycle_graph(3)] * 9)),
@@ -64,7 +66,7 @@ def test_a_triangle_by_hand():
     peaks = np.zeros((3, 0)), np.zeros((3, 3, 2, 0))
     model = reference.Model(*peaks, np.zeros(0), np.zeros(0), np.full(8, 0.25), 0.1)
     # 27 roots, 2 neighbours and then 1, a closed cycle, and the prior that no node is missing.
-    expected = math.log((0.9 / 0.25 + 0.1) / 27 / 2 / 2)
+    expected = math.log(0.9 / 0.25 / 27 / 2 / 2)
     rows = np.arange(3)
     assert reference.evidence(template, scene, rows, rows, 0, model) == pytest.approx(expected)
 
@@ -87,10 +89,42 @@ def test_the_kernels_give_the_reference_evidence(directed, n_known):
         peaks = np.zeros((12, 12, 2, 1))
         peaks[graph.sources, graph.keys >> 1, graph.keys & 1] = weights.arc_peaks
         chances = scorer.null.edge_chances(query.whole)
-        model = reference.Model(weights.node_peaks, peaks, noise[:1], noise[1:], chances, 0.15)
+        miss = 0.15 * np.mean(1 - scorer.chances)
+        model = reference.Model(weights.node_peaks, peaks, noise[:1], noise[1:], chances, miss)
         sides = dense(template), dense(scene)
         expected = reference.evidence(*sides, assignment, scorer.order, n_known, model)
         assert scorer.weigh(assignment, noise, weights).evidence == pytest.approx(expected)
+
+
+def plain_query(template, scene):
+    prepared = fm.GraphScene(scene)
+    graph = read_template(template, prepared._graph, plain=False).adjacency
+    return Query(
+        graph, prepared._index((False, False)), False, np.full(len(template), -1), Budget()
+    )
+
+
+@pytest.mark.parametrize("directed", [False, True])
+def test_twins_are_those_of_the_reference(directed):
+    totals = []
+    for seed in range(20):
+        graph = nx.gnp_random_graph(9, (0.1, 0.9)[seed % 2], seed, directed)
+        totals.append(sum(map(math.lgamma, np.bincount(plain_query(graph, graph).twins) + 1)))
+        assert totals[-1] == pytest.approx(reference.twin_evidence(plain(graph), list(graph)))
+    assert sum(totals) > 5
+
+
+@pytest.mark.parametrize("directed", [False, True])
+def test_edits_are_weighed_as_in_the_reference(directed):
+    for seed in range(5):
+        template, rows = nx.gnp_random_graph(20, 0.5, seed, directed), np.arange(20)
+        scene = template.copy()
+        scene.add_edges_from(list(nx.non_edges(template))[: seed % 3])
+        scene.remove_edges_from(list(template.edges)[:seed])
+        scorer, noise = EditScorer(plain_query(template, scene)), np.empty(0)
+        fit = scorer.weigh(rows, noise, scorer.weights(noise, 0.0))
+        expected = reference.edit_evidence(plain(template), plain(scene), rows)
+        assert fit.evidence == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("draw", ["random", "standard_normal", "standard_exponential"])

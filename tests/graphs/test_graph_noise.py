@@ -296,9 +296,12 @@ def test_time_limit_replaces_the_work_budget(monkeypatch):
 
 
 def test_most_missing_from_a_large_sparse_template():
-    template, scene, pairs = with_missing(300, 500, 2000, 0.005, degree=20, rng=0)
-    found = set(match(template, scene).mapping.items())
-    assert len(found & pairs) >= max(100, 0.75 * len(found))
+    n_right = n_found = 0
+    for seed in range(2):
+        template, scene, pairs = with_missing(300, 500, 2000, 0.005, degree=20, rng=seed)
+        found = set(match(template, scene).mapping.items())
+        n_right, n_found = n_right + len(found & pairs), n_found + len(found)
+    assert n_right >= max(200, 0.8 * n_found)
 
 
 def with_community(community):

@@ -16,6 +16,7 @@ FAMILIES = {
     "small world": lambda seed: nx.watts_strogatz_graph(300, 8, 0.1, seed=seed),
     "geometric": lambda seed: nx.random_geometric_graph(200, 0.15, seed=seed),
     "dense": lambda seed: nx.gnp_random_graph(100, 0.5, seed=seed),
+    "nearly complete": lambda seed: nx.gnp_random_graph(60, 0.8, seed=seed),
     "directed": lambda seed: nx.gnm_random_graph(200, 800, seed=seed, directed=True),
 }
 
@@ -62,6 +63,38 @@ def test_a_graph_is_found_in_itself_less_one_edge(graph):
         kept.append(np.mean([scene.has_edge(image.get(u), image.get(v)) for u, v in edges]))
     assert min(kept) > 0.9
     assert np.mean(kept) > 0.96
+
+
+SYMMETRIC = {
+    "wheel": nx.wheel_graph(40),
+    "star": nx.star_graph(60),
+    "cycle": nx.cycle_graph(100),
+    "clique": nx.complete_graph(20),
+    "barbell": nx.barbell_graph(15, 10),
+    "Hoffman-Singleton": nx.hoffman_singleton_graph(),
+    "dodecahedron": nx.dodecahedral_graph(),
+}
+
+
+@pytest.mark.parametrize("n_added", [0, 1])
+@pytest.mark.parametrize("name", SYMMETRIC)
+def test_a_near_copy_is_found_though_its_structure_foretells_it(name, n_added):
+    graph = SYMMETRIC[name]
+    for rng in map(np.random.default_rng, range(2)):
+        scene = graph.copy()
+        scene.add_edges_from(rng.permutation(list(nx.non_edges(graph)))[:n_added].tolist())
+        scene.remove_edge(*rng.choice(list(graph.edges)))
+        match = fm.match_graphs(graph, scene)
+        image = match.mapping
+        assert sum(not scene.has_edge(image.get(u), image.get(v)) for u, v in graph.edges) <= 2
+        assert match.ambiguous
+        assert np.median(match.confidence) < 0.6
+
+
+def test_graphs_of_little_entropy_are_not_near_copies():
+    kinds = nx.random_labeled_tree, nx.gn_graph, lambda n, seed: nx.random_regular_graph(3, n, seed)
+    pairs = ((draw(30, seed=s), draw(30, seed=s + 50)) for draw in kinds for s in range(7))
+    assert sum(fm.match_graphs(*pair).found for pair in pairs) <= 1
 
 
 @pytest.mark.parametrize("swapped", [False, True])

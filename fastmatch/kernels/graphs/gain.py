@@ -16,6 +16,7 @@ class Weights(NamedTuple):
 
     node_tops: Floats  # (n_template,): the gain of equal labels and values
     arc_tops: Floats  # (n_template_arcs,): the same, with its closing
+    arc_losses: Floats  # what an arc's top loses if the scene lacks it
     closings: Floats  # the gain of an arc's being in the scene at all
     anchor_fees: Floats  # what an arc's top loses when it is the anchor
     node_peaks: Floats
@@ -27,6 +28,7 @@ class Weights(NamedTuple):
     repeat: float  # the gain of each parallel edge after the first
     log_miss: float  # of the share of template edges that the scene has lost
     bonus: float  # the log odds that a template node is in the scene
+    by_edits: bool = False  # choosing among edges is free, and edits are charged ahead
 
 
 class Placed(NamedTuple):
@@ -93,7 +95,7 @@ def anchor_fee(pair: Pair, weights: Weights, placed: Placed, arc: int) -> float:
     other = pair.template.keys[arc] >> 1
     source = placed.partner[other]
     choices = pair.scene.starts[source + 1] - pair.scene.starts[source] - placed.n_links[other]
-    return float(math.log(max(choices, 1)) + weights.anchor_fees[arc])
+    return float((not weights.by_edits) * math.log(max(choices, 1)) + weights.anchor_fees[arc])
 
 
 @inline
@@ -194,7 +196,7 @@ def shortfall(
         image, other = image_of(pair, placed, node, arc, candidate), template.keys[arc] >> 1
         work += 2
         if image < 0:
-            loss += weights.arc_tops[arc] - weights.log_miss
+            loss += weights.arc_losses[arc]
         elif other == node:
             loss += arc_loss(pair, weights, arc, image)
         elif link < anchor:
@@ -217,12 +219,16 @@ def _extra_edges(
     template, scene, density = pair.template, pair.scene, weights.density
     first, stop = scene.starts[candidate], scene.starts[candidate + 1]
     n_extra = 0
+    surplus = template.starts[prospect.node + 1] - template.starts[prospect.node] - prospect.n_links
     for image in range(first, stop):
         target = scene.keys[image] >> 1
         other = prospect.node if target == candidate else placed.holder[target] - 1
+        surplus -= other < 0
         if other >= 0:
             key = 2 * other + (scene.keys[image] & 1)
             n_extra += find_arc(template.starts, template.keys, prospect.node, key) < 0
+    if weights.by_edits:  # unequal numbers of edges still to be matched mean edits to come
+        return -weights.log_miss * (n_extra + min(abs(int(surplus)), 3)) / 2
     own_density = (stop - first) / (len(placed.holder) * (1 + pair.directed))
     sparseness: float = prospect.n_apart * max(density - own_density, 0.0)
     return n_extra * (density - weights.log_miss) + sparseness

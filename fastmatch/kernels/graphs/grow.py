@@ -205,7 +205,7 @@ def _expand(
                         loss -= JITTER * scrambled(limits.salt + node, candidate) / 2**31
                     _offer(trail, depth, candidate, merit - loss)
                     needed = max(needed, merit - loss - limits.drop)
-        lost += weights.arc_tops[arc] - weights.log_miss
+        lost += weights.arc_losses[arc]
     return int(work)
 
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from functools import cache
 from numbers import Real
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -11,16 +12,17 @@ import numpy as np
 
 from fastmatch.kernels.graphs.arcs import Pair
 from fastmatch.matching.graphs import exact as exact_search
+from fastmatch.matching.graphs.edits import near_copies
 from fastmatch.matching.graphs.evidence import Scorer
 from fastmatch.matching.graphs.inexact import LEAST_SHARE, SMALL, inexact_placements
 from fastmatch.matching.graphs.query import Query
 from fastmatch.matching.graphs.refine import Refiner
 from fastmatch.matching.graphs.scene import GraphScene, Index
-from fastmatch.matching.known import Known, known_partners
+from fastmatch.matching.known import Known, inverted, known_partners
 from fastmatch.matching.verdict import MAX_ALTERNATIVES, Outcome, Placement, decide
 from fastmatch.model.attributes import Attributes, listed
 from fastmatch.model.graphs import Edges, Graph, edges_of, read_template
-from fastmatch.model.inputs import Floats, Ints
+from fastmatch.model.inputs import Floats
 from fastmatch.model.limits import Budget
 from fastmatch.model.match import Match, Names
 
@@ -119,30 +121,54 @@ def match_graphs(
     forward = Query(graph.comparable(form), index, bool(induced), partners, budget)
     _check_known(forward, given, names)
 
-    # The model lets the scene have more, so of two large networks the sparser is sought.
-    is_denser = n_template >= max(SMALL, ALIKE * n_scene) and len(forward.template.keys) > len(
-        index.graph.keys
-    )
-    queries, placements = [], []
-    if (n_template > n_scene or is_denser) and not exact:
-        inverse = _inverse(partners, n_scene)
-        queries.append(
-            turned := Query(index.graph, Index(graph, form), bool(induced), inverse, budget)
+    @cache
+    def turned() -> Query:
+        inverse = inverted(partners, n_scene)
+        return Query(
+            index.graph,
+            Index(forward.template, graph.directed, index.n_labels),
+            bool(induced),
+            inverse,
+            budget,
         )
-        if n_template > n_scene:
-            found = _placements(turned, given, exact, all_occurrences)
-        else:
-            found = inexact_placements(turned, given, all_occurrences)
-        placements = [_turned(one, n_template) for one in found]
-    could_hold = n_scene >= LEAST_SHARE * n_template and not (is_denser and n_template <= n_scene)
-    if exact or (could_hold and not any(one.convincing for one in placements)):
-        queries.append(forward)
-        placements += _placements(forward, given, exact, all_occurrences)
 
+    placements: list[Placement] = []
+    queries = []
+    for query, found in _searches(forward, turned, given, exact, all_occurrences):
+        queries.append(query)
+        found = (
+            [_turned(one, n_template) for one in found] if query.template is index.graph else found
+        )
+        if any(one.convincing for one in found):
+            placements = found
+            break
+        placements += found
     finished = all(query.finished for query in queries)
     reason = _reason(queries[0], exact) if finished else ""
     outcome = Outcome(n_template, names, finished, budget.work, reason)
     return decide(placements, outcome, all_occurrences=all_occurrences)
+
+
+def _searches(
+    forward: Query, turned: Callable[[], Query], given: Floats, exact: bool, all_occurrences: bool
+) -> Iterator[tuple[Query, list[Placement]]]:
+    """Each search in turn, and what it found. In `turned`, the scene is sought in the template."""
+    n_template, n_scene = forward.n_template, forward.n_scene
+    # The model lets the scene have more, so of two large networks the sparser is sought.
+    is_denser = len(forward.template.keys) > len(forward.index.graph.keys)
+    if not exact and is_denser and max(SMALL, ALIKE * n_scene) <= n_template <= n_scene:
+        yield turned(), inexact_placements(turned(), given, all_occurrences)
+    else:
+        if not exact and n_template > n_scene:
+            yield turned(), _placements(turned(), given, exact, all_occurrences)
+        if exact or n_scene >= LEAST_SHARE * n_template:
+            yield forward, _placements(forward, given, exact, all_occurrences)
+    if not exact:
+        if opposite := forward.complement():
+            yield opposite, inexact_placements(opposite, given, all_occurrences)
+        yield forward, near_copies(forward, all_occurrences)
+        if n_template >= n_scene:
+            yield turned(), near_copies(turned(), all_occurrences)
 
 
 def _placements(query: Query, given: Floats, exact: bool, all_occurrences: bool) -> list[Placement]:
@@ -190,8 +216,7 @@ def _snapped(query: Query, given: Floats) -> Pair:
     if not len(given):
         return query.pair
     nodes, arcs = template.node_values.copy(), template.arc_values.copy()
-    columns = [*null.node_columns, *null.arc_columns]
-    for column, values, noise in zip(columns, [*nodes.T, *arcs.T], given, strict=True):
+    for column, values, noise in zip(null.columns, [*nodes.T, *arcs.T], given, strict=True):
         values[:] = column.snapped(values, noise)
     return query.pair._replace(template=template._replace(node_values=nodes, arc_values=arcs))
 
@@ -259,16 +284,9 @@ def _check_known(query: Query, given: Floats, names: Names) -> None:
         )
 
 
-def _inverse(assignment: Ints, n_targets: int) -> Ints:
-    inverse = np.full(n_targets, -1)
-    placed = np.flatnonzero(assignment >= 0)
-    inverse[assignment[placed]] = placed
-    return inverse
-
-
 def _turned(one: Placement, n_template: int) -> Placement:
     """A placement of the scene in the template, as one of the template in the scene."""
-    assignment = _inverse(one.assignment, n_template)
+    assignment = inverted(one.assignment, n_template)
     if one.confidence is None:
         return one._replace(assignment=assignment)
     return one._replace(

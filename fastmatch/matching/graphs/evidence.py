@@ -18,6 +18,8 @@ from fastmatch.model.inputs import Floats, Ints
 PRIOR_EDGES = 15
 #: The log of the share of values that are wild. It bounds what one value can cost.
 LOG_WILD = -4.0
+#: The peak at which a true value gains nothing on average: one that is foretold is not a cost.
+NEUTRAL = 0.5
 #: The evidence that pays for estimating one column's noise.
 FIT_PENALTY = 2.0
 #: Residuals past this many standard deviations are wild.
@@ -54,7 +56,7 @@ class Scorer:
     def __init__(self, query: Query, given: Floats, with_degrees: bool) -> None:
         self.query, self.null, self.pair = query, query.index.null, query.pair
         null, template, scene = self.null, query.template, query.pair.scene
-        self.columns, self.given = [*null.node_columns, *null.arc_columns], given
+        self.columns, self.given = null.columns, given
         self.foretold = null.foretold if self.columns else (np.empty(0), np.empty((2, 0)))
         self.foretold = np.maximum(self.foretold[0], by_structure(template)), self.foretold[1]
         self.with_degrees = with_degrees
@@ -79,8 +81,10 @@ class Scorer:
         self.chances, self.returns = null.edge_chances(query.whole)[contexts], contexts == RETURN
         self.node_gains, self.arc_gains = null.label_gains(template)
         self.arc_gains[1, self.returns] = 0.0
-        self.sizes = np.diff(template.bundles) if len(template.bundles) else 1
-        self._telling = (1 - self.chances).repeat(self.sizes)
+        self.sizes = template.multiplicities
+        # All edges are lost alike, but a loss tells less where chance seldom leaves a gap.
+        gaps = 1 + 1e-12 - self.chances
+        self._telling, self._exposure = gaps.repeat(self.sizes), gaps.sum() / (len(gaps) * gaps)
         self.order, self.rank = query.first_plan
         n_template = query.n_template
         self.placed = Placed(
@@ -107,7 +111,8 @@ class Scorer:
 
     def weights(self, noise: Floats, bonus: float, miss: float = 1 / PRIOR_EDGES) -> Weights:
         template, split = self.pair.template, self.split
-        closings = np.log((1 - miss) / self.chances + miss)
+        misses = np.minimum(miss * self._exposure, 1.0)
+        closings = np.log((1 - misses) / self.chances + misses)
         node_peaks, arc_peaks = (np.empty(one.shape) for one in template[4:6])
         node_tops, arc_tops = self.node_gains, closings + self.arc_gains[1]
         for k, column in enumerate(self.columns[:split]):
@@ -116,7 +121,10 @@ class Scorer:
         for k, column in enumerate(self.columns[split:]):
             peaks = column.peaks(template.arc_values[:, k], noise[split + k])
             usual, opposite = self.foretold[1][:, k]
-            peaks -= np.where(self.returns, opposite, usual).repeat(self.sizes)
+            left = np.maximum(peaks - self.null.foretold_by_ends[k], NEUTRAL)
+            peaks = np.minimum(
+                peaks - np.where(self.returns, opposite, usual).repeat(self.sizes), left
+            )
             np.maximum(peaks, 0.0, out=arc_peaks[:, k])
         if len(template.bundles):
             arc_tops += np.add.reduceat(arc_peaks.sum(axis=1), template.first_rows)
@@ -126,6 +134,7 @@ class Scorer:
         return Weights(
             node_tops,
             arc_tops,
+            arc_tops - np.log(misses),
             closings,
             closings + self.arc_gains[1] - self.arc_gains[0],
             node_peaks,
@@ -151,6 +160,9 @@ class Scorer:
         gain -= (
             _missing_penalty(len(assignment), n_pairs, n_known, *counts) if n_pairs else math.inf
         )
+        if self.with_degrees and len(self.columns) == 1:  # twins give as many equal placements
+            sizes = np.bincount(query.twins[(assignment >= 0) & (query.known < 0)])
+            gain += sum(map(math.lgamma, (sizes[sizes > 1] + 1).tolist()))
         could_tell = float(self._telling @ (ledger.images != UNTESTED)) + PRIOR_EDGES
         miss = min((int(np.count_nonzero(ledger.images == LOST)) + 1) / could_tell, 0.5)
         return Fit(assignment, float(gain), noise, weights, ledger.images, miss, n_pairs, *counts)
@@ -226,7 +238,11 @@ def _missing_penalty(
 
 def _split_penalty(n_in: int, n_out: int) -> float:
     """Minus the log chance of one way to split some nodes, when every count is as likely."""
-    return math.lgamma(n_in + n_out + 2) - math.lgamma(n_in + 1) - math.lgamma(n_out + 1)
+    return math.log(n_in + n_out + 1) + log_choose(n_in + n_out, n_in)
+
+
+def log_choose(n: float, k: float) -> float:
+    return math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)
 
 
 def _rms(values: Floats) -> float:

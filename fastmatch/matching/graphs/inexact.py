@@ -210,8 +210,14 @@ class GraphMatcher:
         stands = not self.scorer.numeric.any() or (one.evidence > CLEAR * echo * one.dependence)
         return one if one.faithful and stands else pool.judged(one)
 
-    def placements(self, pool: Pool, all_occurrences: bool) -> list[Placement]:
+    def search(self, all_occurrences: bool) -> list[Placement]:
         """What the verdict needs: the best, its rivals and its variants, with their confidence."""
+        query, scorer = self.query, self.scorer
+        with query.allowing(BUDGET, PASSES):
+            pool, finished = search(self, query.budget, all_occurrences)
+        query.finished &= finished
+        if self.widest and not self.widest.done:
+            query.reach = float(self.widest.noise[scorer.unknown & scorer.numeric].max())
         if not pool.kept or not (best := self._judged(pool.kept[0], pool)).convincing:
             return [pool.judged(one) for one in pool.kept[:1]]
         floor, copies = rival_floor(best.evidence), best.evidence / CLEAR
@@ -220,6 +226,10 @@ class GraphMatcher:
             for one in pool.kept[1:]
             if all_occurrences or one.evidence >= min(floor, copies if one.faithful else floor)
         ]
+        belief = self.beliefs.get(best.assignment.tobytes())
+        fit, support = self.refiner.pruned(best.pose)
+        if fit is not best.pose:
+            best = scorer.placement(fit)._replace(evidence=best.evidence, penalty=best.penalty)
         confidence, runners_up = self.refiner.doubts(best.pose)
         variants = []
         for fit in self.refiner.variants(best.pose, confidence, runners_up):
@@ -230,8 +240,9 @@ class GraphMatcher:
                     self.scorer.placement(fit)._replace(evidence=best.evidence - abs(loss))
                 )
         # Relaxation sees symmetries that move many nodes, and the local odds see what it missed.
-        belief = self.beliefs.get(best.assignment.tobytes(), confidence)
-        confidence = np.minimum((confidence + belief) / 2, np.maximum(belief, confidence / 2))
+        if belief is not None:
+            confidence = np.minimum((confidence + belief) / 2, np.maximum(belief, confidence / 2))
+        confidence = np.minimum(confidence, support)
         listed = [
             self._judged(one, pool)._replace(confidence=self.refiner.doubts(one.pose)[0])
             for one in others[: None if all_occurrences else MAX_ALTERNATIVES]
@@ -244,8 +255,7 @@ class GraphMatcher:
 
 def _is_large(query: Query) -> bool:
     """Whether the structure as a whole says more than a few nodes' numbers."""
-    null = query.index.null
-    return query.n_template > SMALL or all(c.is_label for c in null.node_columns + null.arc_columns)
+    return query.n_template > SMALL or all(one.is_label for one in query.index.null.columns)
 
 
 def _is_new(seed: Ints, pool: Pool) -> bool:
@@ -259,10 +269,4 @@ def _is_new(seed: Ints, pool: Pool) -> bool:
 def inexact_placements(query: Query, given: Floats, all_occurrences: bool) -> list[Placement]:
     """The best placement first. It may be unconvincing, and there may be none."""
     scorer = Scorer(query, given, query.whole and _is_large(query))
-    matcher = GraphMatcher(scorer)
-    with query.allowing(BUDGET, PASSES):
-        pool, finished = search(matcher, query.budget, all_occurrences)
-    query.finished &= finished
-    if matcher.widest and not matcher.widest.done:
-        query.reach = float(matcher.widest.noise[scorer.unknown & scorer.numeric].max())
-    return matcher.placements(pool, all_occurrences)
+    return GraphMatcher(scorer).search(all_occurrences)

@@ -72,6 +72,7 @@ class Null:
         self.graph, self.directed, sources = graph, directed, graph.sources
         self.node_columns = _columns(graph.node_values, 1, n_labels[0])
         self.arc_columns = _columns(graph.arc_values, 2, n_labels[1])
+        self.columns = self.node_columns + self.arc_columns
         self.node_counts = np.bincount(graph.node_labels, minlength=1)
         self.arc_counts = np.bincount(graph.arc_labels, minlength=1)
         ends, n_nodes = graph.keys >> 1, max(len(graph.node_labels), 2)
@@ -131,7 +132,12 @@ class Null:
             )
         ]
         on_nodes = _information(self.node_columns, graph.node_values, *ends)
-        return on_nodes, np.maximum(on_arcs, by_ends(graph))
+        return on_nodes, np.array(on_arcs)
+
+    @cached_property
+    def foretold_by_ends(self) -> Floats:
+        """What all the other edges at an arc's ends say of each of its columns."""
+        return by_ends(self.graph)
 
     def label_gains(self, template: Adjacency) -> tuple[Floats, Floats]:
         """What equal labels gain: on each node, and (2, n) on each arc as an anchor or not."""

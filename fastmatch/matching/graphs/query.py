@@ -21,6 +21,15 @@ WHOLE = 0.25
 NO_SCRATCH = np.empty((4, 0), np.int64)
 
 
+def _complement(graph: Adjacency, directed: bool) -> Adjacency:
+    count = len(graph.node_labels)
+    wanted = ~np.eye(count, dtype=bool).repeat(2, axis=1) & np.tile([True, directed], count)
+    wanted[graph.sources, graph.keys] ^= True
+    keys, starts = wanted.nonzero()[1].copy(), np.r_[0, wanted.sum(axis=1).cumsum()]
+    values = np.empty((len(keys), 0))
+    return graph._replace(starts=starts, keys=keys, arc_labels=0 * keys, arc_values=values)
+
+
 class Query:
     """The arrays of one search, and how it ended."""
 
@@ -46,6 +55,18 @@ class Query:
         #: The noise past which a placement might have been overlooked.
         self.reach = math.inf
 
+    def complement(self) -> "Query | None":
+        """Where most pairs of nodes have a plain edge, the pairs that have none say more."""
+        sides, index = (self.template, self.index.graph), self.index
+        is_dense = index.null.density > 0.5 and self.n_scene >= self.n_template > self.n_scene / 2
+        if not is_dense or any(
+            one.arc_values.size or one.arc_labels.any() or one.bundles.size for one in sides
+        ):
+            return None
+        template, scene = (_complement(one, index.directed) for one in sides)
+        opposite = Index(scene, index.directed, index.n_labels)
+        return Query(template, opposite, self.pair.induced, self.known, self.budget)
+
     def candidates(self, node: int) -> Ints:
         """The scene nodes that have the node's label."""
         return self.index.by_label[self.spans[node, 0] : self.spans[node, 1]]
@@ -70,6 +91,20 @@ class Query:
         estimate_domains(self.domains, sizes)
         sizes[self.known_nodes] = -1
         return np.lexsort((self.template.starts[:-1] - self.template.starts[1:], sizes))
+
+    @cached_property
+    def twins(self) -> Ints:
+        """A code for each template node, shared by those with the same labels and neighbours."""
+        template, count = self.template, self.n_template
+        rng, keys = np.random.default_rng(0), template.keys
+        of_key, of_label = rng.integers(2**62, size=(2, 2 * count + template.node_labels.max()))
+        kinds = template.arc_labels * len(template.arc_values) + template.multiplicities - 1
+        apart = np.diff(np.r_[0, (of_key[keys] * (1 + 2 * kinds)).cumsum()][template.starts])
+        apart += of_label[template.node_labels]
+        joined = apart + of_key[: 2 * count].reshape(-1, 2)[:, : 1 + self.pair.directed].sum(axis=1)
+        _, codes, sizes = np.unique([apart, joined], return_inverse=True, return_counts=True)
+        apart, joined = codes.reshape(2, -1)
+        return np.where(sizes[apart] > 1, apart, joined)
 
     @cached_property
     def failures(self) -> Ints:

@@ -28,6 +28,8 @@ N_TRIES = 8
 HOPE, WIDER = 2.5, 1.7
 #: Growths with ties broken at random, in search of variants.
 N_REGROWTHS = 4
+#: The layers of leaves that `support` peels off.
+N_LAYERS = 6
 Mask = NDArray[np.bool_]
 ANYWHERE = np.zeros(1, np.int64)
 
@@ -178,6 +180,43 @@ class Refiner:
                         best = _better(best, fit)
                 n_tries -= 1
         return _better(best, self._weighed(fit, assignment))
+
+    def pruned(self, fit: Fit) -> tuple[Fit, Floats]:
+        """The placement less its improbable branches, and the probability of each node's branch.
+
+        One value that agrees by chance brings more behind it, which single moves cannot take away.
+        """
+        support = np.ones(self.query.n_template)
+        for _ in range(MAX_ROUNDS if fit.n_bordering and self.scorer.numeric.any() else 0):
+            support = self._support(fit)
+            less = self._weighed(fit, np.where(support > 0.5, fit.assignment, -1))
+            if less is fit or (less := self.scorer.refit(less)).evidence < fit.evidence - DROP:
+                break
+            fit = less
+        return fit, support
+
+    def _support(self, fit: Fit) -> Floats:
+        """Belief propagation on the pendant trees of the matched edges."""
+        template, count = self.query.template, self.query.n_template
+        self.scorer.weigh(fit.assignment, fit.noise, fit.weights)
+        kept = fit.images[template.first_rows] >= 0
+        ends = np.array([template.sources[kept], template.keys[kept] >> 1])
+        near, far, is_placed = template.sources, template.keys >> 1, fit.assignment >= 0
+        n_links, toll = np.bincount(far, is_placed[near], count), np.logaddexp(fit.weights.bonus, 0)
+        # A neighbour that only this node could have revealed, and did not, counts against it.
+        n_unseen = np.bincount(near, ~is_placed[far] & (n_links[far] == 1), count)
+        odds, peeled = self.scorer.gains + fit.weights.bonus - toll * n_unseen, []
+        for _ in range(N_LAYERS):
+            is_leaf = (np.bincount(ends.ravel(), minlength=count) == 1) & (self.query.known < 0)
+            pendant = is_leaf[ends[0]] & ~is_leaf[ends[1]]  # an edge is seen from its later end
+            leaves, parents = ends[:, pendant]
+            odds += np.bincount(parents, np.logaddexp(odds[leaves], 0) - toll, count)
+            peeled.append((leaves, parents))
+            ends = ends[:, ~pendant]
+        support = np.ones(count)
+        for leaves, parents in reversed(peeled):
+            support[leaves] = support[parents] * np.exp(-np.logaddexp(-odds[leaves], 0))
+        return support
 
     def doubts(self, fit: Fit) -> tuple[Floats, Ints]:
         """The probability of each pair given all the others, and each node's next best partner."""

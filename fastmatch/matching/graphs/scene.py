@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from fastmatch.kernels.graphs.profile import PROFILE, Profiles, fill_profiles
 from fastmatch.matching.graphs.null import Null
 from fastmatch.model.attributes import Attributes
-from fastmatch.model.graphs import Adjacency, Graph, read_scene
+from fastmatch.model.graphs import Adjacency, read_scene
 from fastmatch.model.inputs import Floats, Ints
 
 if TYPE_CHECKING:
@@ -43,17 +43,13 @@ def _arc_table(graph: Adjacency) -> NDArray[np.int32]:
 class Index:
     """A graph's arrays, with what the searches need in order to look for others in it."""
 
-    def __init__(self, source: Graph, form: tuple[bool, bool]) -> None:
-        self.graph, self.directed = graph, _ = source.comparable(form), source.directed
+    def __init__(self, graph: Adjacency, directed: bool, n_labels: tuple[int, int]) -> None:
+        """The last `n_labels` columns of the nodes and of the arcs hold labels."""
+        self.graph, self.directed, self.n_labels = graph, directed, n_labels
         self.profiles = profiles_of(graph)
         self.by_label = graph.node_labels.argsort(kind="stable")
         self._sorted_labels = graph.node_labels[self.by_label]
         self.table = _arc_table(graph)
-        #: The columns of the nodes and of the arcs that hold labels.
-        self.n_labels = (
-            form[0] * len(source.node_schema.labels),
-            form[1] * len(source.edge_schema.labels),
-        )
         self.null = Null(graph, self.directed, self.n_labels)
 
     def spans(self, labels: Ints) -> Ints:
@@ -112,12 +108,16 @@ class GraphScene:
         edge_attrs: Attributes = None,
     ) -> None:
         self._graph = read_scene(graph, node_attrs, edge_attrs, plain=False)
-        self._indexes = {self._graph.form: Index(self._graph, self._graph.form)}
+        self._indexes: dict[tuple[bool, bool], Index] = {}
+        self._index(self._graph.form)
 
     def _index(self, form: tuple[bool, bool]) -> Index:
         """A template with unknown labels or parallel edges needs the scene in its own form."""
         if form not in self._indexes:
-            self._indexes[form] = Index(self._graph, form)
+            graph = self._graph
+            counts = len(graph.node_schema.labels), len(graph.edge_schema.labels)
+            n_labels = form[0] * counts[0], form[1] * counts[1]
+            self._indexes[form] = Index(graph.comparable(form), graph.directed, n_labels)
         return self._indexes[form]
 
     def __len__(self) -> int:
