@@ -49,10 +49,12 @@ class _Forward:
     """The messages along an order.
 
     `messages[k]` is the lowest energy of the nodes up to k + band - 1, for each labelling of the
-    last `band` of them, with the axes that the kernels expect.
+    last `band` of them, with the axes that the kernels expect. With `only_best`, the last may
+    hold inf wherever it is not lowest.
     """
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, only_best: bool = False) -> None:
+        self.only_best = only_best
         self.job, self.arrays, self.nodes = job, compiled(job.problem), job.order.tolist()
         n_scene, band = job.problem.n_scene, job.band
         width, self.row = _padded(n_scene), self.arrays.row()
@@ -133,7 +135,16 @@ class _Forward:
         for back in range(band):
             self.table(k - back - 1, k, back)
         message, out = self.messages[k - band], self.messages[k - band + 1]
-        each(partial(self.product, message, self.unary[k], out), self.spans)
+        product, spans = partial(self.product, message, self.unary[k], out), self.spans
+        if self.only_best and band == 3 and k == len(self.nodes) - 1:
+            # One product for each b: after the most promising, only those that could beat it.
+            floor = self.tables.min(axis=(1, 2)).sum() + self.unary[k].min()
+            bounds = message.min(axis=(1, 2)) + floor
+            first, out[:] = int(bounds.argmin()), np.inf
+            product((first, first + 1))
+            hopeful = np.flatnonzero(bounds <= out[:, first].min()).tolist()
+            spans = [(b, b + 1) for b in hopeful if b != first]
+        each(product, spans)
 
     def product(self, message: Floats, unary: Floats, out: Floats, span: tuple[int, int]) -> None:
         self.job.check_time()
@@ -144,7 +155,7 @@ class _Forward:
 
 
 def solve(job: Job) -> Answer:
-    forward, band = _Forward(job), job.band
+    forward, band = _Forward(job, only_best=True), job.band
     last = forward.messages[-1]
     b, a, c = np.unravel_index(last.argmin(), last.shape)
     if not last[b, a, c] < np.inf:
