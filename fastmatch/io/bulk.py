@@ -5,6 +5,7 @@ Whatever would need a decision is a ValueError, and is left to the reader that g
 
 import io
 import re
+import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib.util import find_spec
@@ -13,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from fastmatch.io import grid
-from fastmatch.io.grid import Layout, Row
+from fastmatch.io.grid import Layout, TextRow
 from fastmatch.io.lines import Body
 from fastmatch.io.request import Request
 from fastmatch.model.inputs import Ints
@@ -25,7 +26,7 @@ NO_FLOAT = re.compile(r"0\d+|-?\d{16,}")
 
 
 def read_regular(
-    request: Request, content: bytes, delimiter: str, layout: Layout, sample: Sequence[Row]
+    request: Request, content: bytes, delimiter: str, layout: Layout, sample: Sequence[TextRow]
 ) -> Table:
     """The whole table, from UTF-8 text."""
     head = grid.as_table(request, layout, sample, delimiter)
@@ -127,8 +128,11 @@ def _by_numpy(text: memoryview, delimiter: str, mark: str, types: list[str]) -> 
     if mark != ".":
         raise ValueError("NumPy reads only decimal points")
     fields = [(str(k), object if kind == "str" else kind) for k, kind in enumerate(types)]
+    separator = delimiter.strip(" ") or None
     lines = io.TextIOWrapper(io.BytesIO(text), "utf-8")
-    records = np.loadtxt(lines, fields, None, delimiter.strip(" ") or None, quotechar='"', ndmin=1)
+    # Older NumPy only warns as it reads 1.234 as the integer 1.
+    with warnings.catch_warnings(action="error", category=DeprecationWarning):
+        records = np.loadtxt(lines, fields, None, separator, quotechar='"', ndmin=1)
     return [
         np.frompyfunc(str.strip, 1, 1)(records[name])
         if kind is object
