@@ -16,7 +16,7 @@ from fastmatch.model.methods import METHODS as METHODS
 from fastmatch.model.problem import Problem
 from fastmatch.model.solution import Solution
 from fastmatch.solvers import choices, dense, portfolio, references, relaxation
-from fastmatch.solvers.job import Answer, Job, Progress
+from fastmatch.solvers.job import Answer, Progress, SolveJob
 from fastmatch.solvers.order import choose_order, default_order
 from fastmatch.solvers.search import strategy
 
@@ -28,12 +28,12 @@ BACKENDS = ("auto", "numpy", "dense", "pruned")
 
 
 class Solver(NamedTuple):
-    run: Callable[[Job], Answer]
+    run: Callable[[SolveJob], Answer]
     memory: Memory  # bytes, from T, S and the band
 
 
 class Marginaliser(NamedTuple):
-    run: Callable[[Job], Floats]
+    run: Callable[[SolveJob], Floats]
     memory: Memory
 
 
@@ -164,7 +164,7 @@ def check_sizes(problem: Problem, method: str) -> None:
         )
 
 
-def _auto(job: Job, method: str) -> tuple[str, Answer]:
+def _auto(job: SolveJob, method: str) -> tuple[str, Answer]:
     """Search first; where the dense kernels fit, only for a part of the time that they need."""
     if method not in BANDS:
         return _run(job, method, "dense" if method == "prl" else "pruned")
@@ -190,7 +190,7 @@ def _auto(job: Job, method: str) -> tuple[str, Answer]:
         return "pruned", trial
 
 
-def _run(job: Job, method: str, backend: str) -> tuple[str, Answer]:
+def _run(job: SolveJob, method: str, backend: str) -> tuple[str, Answer]:
     solver = SOLVERS.get((method, backend))
     if solver is None:
         offered = ", ".join(["auto", *(name for model, name in SOLVERS if model == method)])
@@ -204,7 +204,7 @@ def _run(job: Job, method: str, backend: str) -> tuple[str, Answer]:
         return "pruned", strategy.solve(job)
 
 
-def _check_memory(job: Job, memory: Memory, method: str, backend: str) -> None:
+def _check_memory(job: SolveJob, memory: Memory, method: str, backend: str) -> None:
     n_template, n_scene = job.problem.n_template, job.problem.n_scene
     needed = memory(n_template, n_scene, job.band)
     if needed > MEMORY_LIMIT:
@@ -262,7 +262,7 @@ def _job(
     threads: int | None,
     time_limit: float | None,
     budget: float | None,
-) -> Job:
+) -> SolveJob:
     if not isinstance(problem, Problem):
         raise TypeError(
             f"problem is a {type(problem).__name__}; expected a Problem, "
@@ -273,7 +273,7 @@ def _job(
         raise ValueError(f"threads is {threads!r}; expected a whole number from 1, or None.")
     limits = budget_of(budget, time_limit)
     band, path = band_of(method, problem.n_template), choose_order(problem, method, order, rng)
-    return Job(problem, band, path, threads or _cores(), limits, budget is time_limit is None)
+    return SolveJob(problem, band, path, threads or _cores(), limits, budget is time_limit is None)
 
 
 def budget_of(budget: float | None, time_limit: float | None) -> Budget:

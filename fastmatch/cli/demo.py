@@ -35,7 +35,7 @@ def add_parser(commands: Any) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from fastmatch.cli import report, search
-    from fastmatch.cli.nodes import Nodes
+    from fastmatch.cli.nodes import LoadedSide
     from fastmatch.generators import planted_segments
 
     check_outputs(arguments.out, arguments.plot)
@@ -43,8 +43,8 @@ def run(arguments: argparse.Namespace) -> int:
     planted = planted_segments(*counts, arguments.jitter, rng=arguments.seed)
     letters = list(ascii_uppercase[: counts[0]]) if counts[0] <= len(ascii_uppercase) else None
     source = f"the scene, moved and jittered by {arguments.jitter:g}"
-    template = Nodes("segments", planted.template, source, letters)
-    scene = Nodes("segments", planted.scene, f"seed {arguments.seed}")
+    template = LoadedSide("segments", planted.template, source, letters)
+    scene = LoadedSide("segments", planted.scene, f"seed {arguments.seed}")
     options = vars(arguments) | ({} if arguments.method else {"seed": None})
     result = search.find(template, scene, options)
     if not arguments.json:

@@ -14,7 +14,7 @@ from fastmatch.model.inputs import as_coordinates, as_sky, unit_of
 from fastmatch.model.tables import as_array
 
 
-class Nodes(NamedTuple):
+class LoadedSide(NamedTuple):
     kind: str  # points, segments or graphs
     values: Any  # coordinates, a table of ra and dec, or a networkx graph
     source: str  # the file and its columns, in words
@@ -34,7 +34,7 @@ class Nodes(NamedTuple):
     def name(self, row: int) -> Any:
         return row if self.ids is None else self.ids[row]
 
-    def in_units_of(self, other: "Nodes") -> "Nodes":
+    def in_units_of(self, other: "LoadedSide") -> "LoadedSide":
         """Converted, where both files declare units of the same dimension."""
         ours, theirs = self.unit, other.unit
         if ours is None or theirs is None or ours == theirs or not ours.is_equivalent(theirs):
@@ -56,13 +56,15 @@ def read_nodes(
     features: Sequence[str] | None = None,
     labels: Sequence[str] | None = None,
     **how: Any,
-) -> Nodes:
+) -> LoadedSide:
     """Read the file with `fastmatch.read`, and take the features and labels from its columns."""
     table = fm.read(path, **how)
     if not isinstance(table, fm.Table):
         if features or labels:
             raise ValueError(f"{path} is a graph; use --node-attrs or --edge-attrs for it.")
-        return Nodes("graphs", table, str(path), list(table), None, table.graph.get("columns", ()))
+        return LoadedSide(
+            "graphs", table, str(path), list(table), None, table.graph.get("columns", ())
+        )
     axes, find = table.axes or [], Request(path).find
     found = {
         name: _feature(table, name, as_labels)
@@ -71,12 +73,12 @@ def read_nodes(
     }
     source = f"{path} ({'; '.join(['columns ' + ', '.join(axes), *table.notes])})"
     if (sky := as_sky(str(path), table)) is not None:
-        return Nodes(
+        return LoadedSide(
             "points", fm.Table(["ra", "dec"], list(sky.T)), source, table.index, found, axes
         )
     values = as_coordinates(str(path), table)
     kind = "segments" if values.ndim == 3 else "points"
-    return Nodes(kind, values, source, table.index, found, axes, unit_of(table.array(axes[0])))
+    return LoadedSide(kind, values, source, table.index, found, axes, unit_of(table.array(axes[0])))
 
 
 def _feature(table: "fm.Table", name: str, as_labels: bool) -> Any:

@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 import fastmatch as fm
-from fastmatch.cli.nodes import Nodes
+from fastmatch.cli.nodes import LoadedSide
 from fastmatch.cli.options import with_flags
 from fastmatch.cli.saving import replacing
 
@@ -24,7 +24,9 @@ FORMULA = re.compile(r"(?!-\d+(\.\d+)?\Z)\s*[-+=@\t\r]")
 """How a cell starts that a spreadsheet would run."""
 
 
-def deliver(template: Nodes, scene: Nodes, result: Result, arguments: argparse.Namespace) -> int:
+def deliver(
+    template: LoadedSide, scene: LoadedSide, result: Result, arguments: argparse.Namespace
+) -> int:
     """Write what the arguments ask for, then print, which may be cut off; the exit status."""
     if arguments.out:
         every = getattr(arguments, "all_occurrences", False)
@@ -49,7 +51,9 @@ def _is_found(result: Result) -> bool:
     return result.found if isinstance(result, fm.Match) else bool((result.assignment >= 0).all())
 
 
-def _pairs(template: Nodes, scene: Nodes, assignment: Sequence[int]) -> list[tuple[Any, Any]]:
+def _pairs(
+    template: LoadedSide, scene: LoadedSide, assignment: Sequence[int]
+) -> list[tuple[Any, Any]]:
     """A pair for each template node, with None where it has no partner."""
     return [
         (template.name(row), scene.name(partner) if partner >= 0 else None)
@@ -57,7 +61,7 @@ def _pairs(template: Nodes, scene: Nodes, assignment: Sequence[int]) -> list[tup
     ]
 
 
-def summary(template: Nodes, scene: Nodes, result: Result) -> Iterator[str]:
+def summary(template: LoadedSide, scene: LoadedSide, result: Result) -> Iterator[str]:
     """What was read, the verdict, and the pairs."""
     yield f"Template: {template}"
     yield f"Scene:    {scene}"
@@ -108,7 +112,7 @@ def _optimum(solution: "fm.Solution") -> Iterator[str]:
     yield f"{solution.method} ({solution.backend}): energy {solution.energy:.6g}, {proof}."
 
 
-def _plain(template: Nodes, scene: Nodes, result: Result) -> dict[str, Any]:
+def _plain(template: LoadedSide, scene: LoadedSide, result: Result) -> dict[str, Any]:
     if isinstance(result, fm.Match):
         plain: dict[str, Any] = json.loads(result.to_json())
     else:
@@ -132,7 +136,7 @@ def plain_value(value: Any) -> Any:
 
 
 def write_pairs(
-    path: Path, template: Nodes, scene: Nodes, result: Result, *, numbered: bool = False
+    path: Path, template: LoadedSide, scene: LoadedSide, result: Result, *, numbered: bool = False
 ) -> None:
     """A row for each template node; if `numbered`, that for each occurrence."""
     others = result.alternatives if numbered and isinstance(result, fm.Match) else ()

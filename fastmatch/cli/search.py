@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import fastmatch as fm
-from fastmatch.cli.nodes import Nodes
+from fastmatch.cli.nodes import LoadedSide
 from fastmatch.io.files import read_pairs
 
 Options = Mapping[str, Any]
@@ -38,7 +38,7 @@ def compile_notice() -> AbstractContextManager[None]:
     return on_compile(lambda: print(notice, file=sys.stderr, flush=True))
 
 
-def find(template: Nodes, scene: Nodes, options: Options) -> "fm.Match | fm.Solution":
+def find(template: LoadedSide, scene: LoadedSide, options: Options) -> "fm.Match | fm.Solution":
     """Call `solve` if a method is given, and otherwise the match_* call for these nodes."""
     _check_alike(template, scene)
     given = {name: options[name] for name in EVERY_OPTION if options.get(name) is not None}
@@ -54,7 +54,7 @@ def find(template: Nodes, scene: Nodes, options: Options) -> "fm.Match | fm.Solu
         return _solve(template, scene, method, given) if method else _match(template, scene, given)
 
 
-def _check_alike(template: Nodes, scene: Nodes) -> None:
+def _check_alike(template: LoadedSide, scene: LoadedSide) -> None:
     is_table = template.kind != "graphs"
     if template.on_sky:
         raise ValueError(f"the template is {template}; only the scene may be. Swap the files.")
@@ -66,7 +66,7 @@ def _check_alike(template: Nodes, scene: Nodes) -> None:
         raise ValueError(f"the template has {counts[0]} features and the scene has {counts[1]}.")
 
 
-def _check_options_apply(given: Options, template: Nodes, method: str | None) -> None:
+def _check_options_apply(given: Options, template: LoadedSide, method: str | None) -> None:
     """An option that was silently ignored would pass for one that had been honoured."""
     if method and template.features:
         raise ValueError("--features and --labels cannot be used with --method.")
@@ -82,14 +82,16 @@ def _check_options_apply(given: Options, template: Nodes, method: str | None) ->
             raise ValueError(f"{flag} {'cannot be used with' if method else 'needs'} --method.")
 
 
-def _solve(template: Nodes, scene: Nodes, method: str, options: dict[str, Any]) -> "fm.Solution":
+def _solve(
+    template: LoadedSide, scene: LoadedSide, method: str, options: dict[str, Any]
+) -> "fm.Solution":
     model = {name: options.pop(name) for name in PROBLEM_OPTIONS[template.kind] if name in options}
     build = getattr(fm.Problem, f"from_{template.kind}")
     rng = options.pop("seed", None)
     return fm.solve(build(template.values, scene.values, **model), method, rng=rng, **options)
 
 
-def _match(template: Nodes, scene: Nodes, options: dict[str, Any]) -> "fm.Match":
+def _match(template: LoadedSide, scene: LoadedSide, options: dict[str, Any]) -> "fm.Match":
     if "scale_range" in options:
         options["scale"] = tuple(options.pop("scale_range"))
     if "known" in options:
@@ -104,7 +106,7 @@ def _match(template: Nodes, scene: Nodes, options: dict[str, Any]) -> "fm.Match"
 
 
 def _candidates(
-    path: Path, template: Nodes, scene: Nodes, encoding: str | None
+    path: Path, template: LoadedSide, scene: LoadedSide, encoding: str | None
 ) -> list[tuple[int, int]]:
     """The rows of the pairs in a table of `template` and `scene`, such as --out writes."""
     sides = {"template": template, "scene": scene}
@@ -125,7 +127,7 @@ def _candidates(
     return [(row_of("template", node), row_of("scene", partner)) for node, partner in pairs]
 
 
-def _known_pair(text: str, template: Nodes, scene: Nodes) -> tuple[Any, Any]:
+def _known_pair(text: str, template: LoadedSide, scene: LoadedSide) -> tuple[Any, Any]:
     """`T=S` in the keys that the library knows: rows for tables, names for graphs."""
     cuts = [k for k, letter in enumerate(text) if letter == "="]  # an id may hold one too
     for cut in cuts:
@@ -136,7 +138,7 @@ def _known_pair(text: str, template: Nodes, scene: Nodes) -> tuple[Any, Any]:
     raise ValueError(f"--known {text} names no pair of nodes; one would be {first}={second}.")
 
 
-def _key(name: str, nodes: Nodes) -> str | int | None:
+def _key(name: str, nodes: LoadedSide) -> str | int | None:
     if nodes.ids is None:
         return int(name) if name.isdecimal() and int(name) < len(nodes.values) else None
     if name not in nodes.ids:

@@ -85,13 +85,13 @@ def read_workbook(request: Request) -> Table:
     return replace(table, notes=(f"sheet {name}",) * (len(sheets) > 1))
 
 
-def _sheet_rows(rows: list[list[Any]], mark: str) -> list[grid.Row]:
+def _sheet_rows(rows: list[list[Any]], mark: str) -> list[grid.TextRow]:
     """A cell that holds a number is that number, whatever mark the cells of text have."""
     texts = (
         [cell_text(cell).replace(".", mark if isinstance(cell, float) else ".") for cell in row]
         for row in rows
     )
-    return [grid.Row(line, cells) for line, cells in enumerate(texts, 1) if any(cells)]
+    return [grid.TextRow(line, cells) for line, cells in enumerate(texts, 1) if any(cells)]
 
 
 def cell_text(cell: object) -> str:

@@ -28,7 +28,7 @@ NUMBERED_ID = re.compile(r"#\w*\d")
 TWO_ENDS = re.compile(r"(\D{2,})(?:1\t\1[2]|A\t\1B|a\t\1b)")
 
 
-class Row(NamedTuple):
+class TextRow(NamedTuple):
     line: int
     cells: list[str]
     marked: bool = False  # its line starts with # or %, as a comment does
@@ -48,12 +48,12 @@ class Layout(NamedTuple):
         return [f"{name} ({k})" if uses[name] > 1 else name for k, name in enumerate(names, 1)]
 
 
-def has_numbers(row: Row) -> bool:
+def has_numbers(row: TextRow) -> bool:
     """Whether the row has the two numbers that a point needs."""
     return not row.marked and sum(_numbers_in(row)) >= 2
 
 
-def _numbers_in(row: Row) -> list[bool]:
+def _numbers_in(row: TextRow) -> list[bool]:
     return list(map(numerals.is_number, row.cells))
 
 
@@ -64,16 +64,16 @@ def is_marked(line: str) -> bool:
 
 def holds_rows(quoted_lines: Iterable[str], delimiter: str, width: int) -> bool:
     """Whether lines within quotes are in truth rows, as where a quote was left open."""
-    rows = (Row(0, line.strip("\r\n").split(delimiter)) for line in quoted_lines)
+    rows = (TextRow(0, line.strip("\r\n").split(delimiter)) for line in quoted_lines)
     return any(len(row.cells) >= width and has_numbers(row) for row in rows)
 
 
-def _usual_width(rows: Sequence[Row]) -> int:
+def _usual_width(rows: Sequence[TextRow]) -> int:
     rows = list(filter(has_numbers, rows)) or [row for row in rows if not row.marked] or rows
     return Counter(len(row.cells) for row in rows).most_common(1)[0][0] if rows else 0
 
 
-def _as_names(row: Row, width: int) -> list[str]:
+def _as_names(row: TextRow, width: int) -> list[str]:
     """A header may be a comment, as from `np.savetxt` or IRAF, or call its first column '#'."""
     if not row.marked or (row.cells[0] == "#" and len(row.cells) == width):
         return row.cells
@@ -82,7 +82,7 @@ def _as_names(row: Row, width: int) -> list[str]:
     return names[1:] if len(names) == width + 1 and names[0].endswith(":") else names
 
 
-def named_layout(request: Request, sample: Sequence[Row]) -> Layout | None:
+def named_layout(request: Request, sample: Sequence[TextRow]) -> Layout | None:
     """The table under the row that names the coordinates; of several, the first that fits."""
     found = []
     for k, row in enumerate(sample[:-1]):
@@ -100,7 +100,7 @@ def named_layout(request: Request, sample: Sequence[Row]) -> Layout | None:
     return _with_angle_units(layout, [row for row in sample[k + 1 :] if row.line < layout.start])
 
 
-def _with_angle_units(layout: Layout, headers: Sequence[Row]) -> Layout:
+def _with_angle_units(layout: Layout, headers: Sequence[TextRow]) -> Layout:
     """A row of units may say that `ra` is not in degrees. Its name is then `ra (rad)`."""
     header = list(layout.header)
     for k in [header.index(name) for sky in named(header, ["sky"]) for name in sky.columns]:
@@ -109,7 +109,7 @@ def _with_angle_units(layout: Layout, headers: Sequence[Row]) -> Layout:
     return layout._replace(header=header)
 
 
-def _first_line(request: Request, layout: Layout, below: Sequence[Row]) -> int:
+def _first_line(request: Request, layout: Layout, below: Sequence[TextRow]) -> int:
     """Further headers, such as units, end at a rule or have words where the numbers belong."""
     for k, row in enumerate(below[:3]):
         if has_numbers(row):
@@ -131,7 +131,7 @@ def _first_line(request: Request, layout: Layout, below: Sequence[Row]) -> int:
     return below[0].line
 
 
-def unnamed_layout(request: Request, sample: Sequence[Row]) -> Layout | None:
+def unnamed_layout(request: Request, sample: Sequence[TextRow]) -> Layout | None:
     """The table that starts at the first numbers, where no row names coordinates."""
     width = _usual_width(sample)
     is_row = (lambda row: not row.marked) if request.kind == "graphs" else has_numbers
@@ -154,7 +154,7 @@ def unnamed_layout(request: Request, sample: Sequence[Row]) -> Layout | None:
     return Layout(names if is_header else [], sample[k].line, width)
 
 
-def _heads_edges(first: Row, below: Sequence[Row]) -> bool:
+def _heads_edges(first: TextRow, below: Sequence[TextRow]) -> bool:
     """Whether this row is words over numbers, or names the ends as none of the nodes is named."""
     below = [row for row in below if not row.marked]
     if not below or any(_numbers_in(first)) or any(map(numerals.is_missing, first.cells[1:])):
@@ -168,7 +168,7 @@ def _heads_edges(first: Row, below: Sequence[Row]) -> bool:
     return n_numeric > (len(first.cells) == 2)
 
 
-def _is_damaged(row: Row, first: Row, is_edge: bool) -> bool:
+def _is_damaged(row: TextRow, first: TextRow, is_edge: bool) -> bool:
     """Such a row must be reported: to skip it as a title would lose a node or an edge."""
     numbers, usual = _numbers_in(row), _numbers_in(first)
     n_shared = min(len(numbers), len(usual))
@@ -180,7 +180,7 @@ def _is_damaged(row: Row, first: Row, is_edge: bool) -> bool:
     )
 
 
-def body(request: Request, layout: Layout, rows: Iterable[Row]) -> list[Row]:
+def body(request: Request, layout: Layout, rows: Iterable[TextRow]) -> list[TextRow]:
     """The rows of the table, each as wide as the header."""
     width = layout.width
     if any(layout.header[width:]):
@@ -203,14 +203,14 @@ def body(request: Request, layout: Layout, rows: Iterable[Row]) -> list[Row]:
     return kept
 
 
-def row_test(request: Request, layout: Layout) -> Callable[[Row], bool]:
+def row_test(request: Request, layout: Layout) -> Callable[[TextRow], bool]:
     """Tells rows from comments. A full row may start with an id such as #3, or with #N/A."""
     names = layout.names
     may_be_id = bool(layout.header) and (
         names[0] not in request.places(names) or request.is_edge_list(names)
     )
 
-    def is_row(row: Row) -> bool:
+    def is_row(row: TextRow) -> bool:
         if not row.marked:
             return True
         first = row.cells[0]
@@ -231,7 +231,7 @@ def text_columns(request: Request, layout: Layout) -> set[str]:
 
 
 def decimal_mark(
-    request: Request, layout: Layout, rows: Sequence[Row], delimiter: str
+    request: Request, layout: Layout, rows: Sequence[TextRow], delimiter: str
 ) -> str | None:
     """The mark of the coordinates; None if it is in doubt, or if they have none."""
     names = layout.names
@@ -241,7 +241,7 @@ def decimal_mark(
     return request.decimal or (numerals.decimal_mark(cells, delimiter) if has_marks else None)
 
 
-def numeric_columns(request: Request, layout: Layout, rows: Sequence[Row]) -> list[str]:
+def numeric_columns(request: Request, layout: Layout, rows: Sequence[TextRow]) -> list[str]:
     """The coordinates, and the columns whose first cells are mostly numbers."""
     text, places, found = text_columns(request, layout), request.places(layout.names), []
     for k, name in enumerate(layout.names):
@@ -260,7 +260,7 @@ def numbers(
     return np.array(cells, object) if values is None else values, fault
 
 
-def as_table(request: Request, layout: Layout, rows: Sequence[Row], delimiter: str) -> Table:
+def as_table(request: Request, layout: Layout, rows: Sequence[TextRow], delimiter: str) -> Table:
     """Columns of numbers or of text. One that is mostly numbers says where it is not."""
     names, numeric = layout.names, set(numeric_columns(request, layout, rows))
     places, mark = request.places(names), decimal_mark(request, layout, rows, delimiter)

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from fastmatch.io import grid
-from fastmatch.io.grid import Layout, Row
+from fastmatch.io.grid import Layout, TextRow
 from fastmatch.model.inputs import Ints
 
 NEWLINE, SPACE = b"\n "
@@ -45,7 +45,7 @@ class Body:
     """`text` is what stands under the header, less blank rows and comments."""
 
     def __init__(
-        self, content: bytes, delimiter: str, layout: Layout, is_row: Callable[[Row], bool]
+        self, content: bytes, delimiter: str, layout: Layout, is_row: Callable[[TextRow], bool]
     ) -> None:
         self.has_quotes = b'"' in content
         self.content = content if delimiter != " " or self.has_quotes else single_spaced(content)
@@ -67,14 +67,14 @@ class Body:
     def _line(self, start: int) -> str:
         return self.content[start : self._end(start)].decode()
 
-    def row(self, start: int) -> Row:
+    def row(self, start: int) -> TextRow:
         """The cells of the one line that starts at this byte."""
         line = self._line(start)
         try:
             cells = next(csv.reader((line,), delimiter=self.delimiter, skipinitialspace=True))
         except csv.Error as error:
             raise ValueError(error) from error
-        return Row(0, list(map(str.strip, cells)), grid.is_marked(line))
+        return TextRow(0, list(map(str.strip, cells)), grid.is_marked(line))
 
     @cached_property
     def starts(self) -> Ints:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import chain, islice
 
 from fastmatch.io import bulk, grid
-from fastmatch.io.grid import N_SAMPLED, Layout, Row
+from fastmatch.io.grid import N_SAMPLED, Layout, TextRow
 from fastmatch.io.numerals import is_number
 from fastmatch.io.request import Request
 from fastmatch.model.tables import Table
@@ -52,7 +52,7 @@ def _lines(content: bytes) -> Iterator[str]:
     return io.TextIOWrapper(io.BytesIO(content), "utf-8")
 
 
-def _rows(request: Request, content: bytes, delimiter: str) -> Iterator[Row]:
+def _rows(request: Request, content: bytes, delimiter: str) -> Iterator[TextRow]:
     """The rows that are not blank. A comment ends with its line, even within quotes."""
     lines = _lines(content)
     if delimiter == " ":  # any run of spaces and tabs, but for the one in `x [px]`
@@ -69,7 +69,7 @@ def _rows(request: Request, content: bytes, delimiter: str) -> Iterator[Row]:
         if reader.line_num > 1 and _swallows_rows(cells, delimiter):
             raise request.error("a quote is left open, and swallows the rows below.", number)
         if any(cells := list(map(str.strip, cells))):
-            yield Row(number, cells, marked)
+            yield TextRow(number, cells, marked)
         number += reader.line_num
 
 
@@ -78,9 +78,9 @@ def _swallows_rows(cells: list[str], delimiter: str) -> bool:
     return grid.holds_rows(lines, delimiter, len(cells))
 
 
-def _sample(request: Request, content: bytes, delimiter: str) -> list[Row]:
+def _sample(request: Request, content: bytes, delimiter: str) -> list[TextRow]:
     """The first rows, up to one that this delimiter cannot split, and the comments among them."""
-    sample: list[Row] = []
+    sample: list[TextRow] = []
     n_rows = 0
     with suppress(ValueError):
         for row in _rows(request, content, delimiter):
@@ -90,7 +90,7 @@ def _sample(request: Request, content: bytes, delimiter: str) -> list[Row]:
     return sample
 
 
-def _find_table(request: Request, content: bytes) -> tuple[str, Layout, list[Row]]:
+def _find_table(request: Request, content: bytes) -> tuple[str, Layout, list[TextRow]]:
     """The delimiter is one that gives a header its names, or else splits most rows into numbers."""
     samples = {delimiter: _sample(request, content, delimiter) for delimiter in DELIMITERS}
     counts = {key: _count_split(request, key, sample) for key, sample in samples.items()}
@@ -113,7 +113,7 @@ def _find_table(request: Request, content: bytes) -> tuple[str, Layout, list[Row
     )
 
 
-def _count_split(request: Request, delimiter: str, sample: list[Row]) -> int:
+def _count_split(request: Request, delimiter: str, sample: list[TextRow]) -> int:
     """How many rows come apart into numbers, or into the two ends of an edge."""
     if delimiter == " ":  # a comma in text means that commas separate
         sample = [row for row in sample if not any(map(_is_text_with_comma, row.cells))]

@@ -7,7 +7,7 @@ from fastmatch.joint.collection import Collection, Mask
 from fastmatch.model.inputs import Floats, Ints
 from fastmatch.model.limits import Budget
 from fastmatch.model.problem import Problem
-from fastmatch.solvers.incumbent import TIE
+from fastmatch.model.solution import TIE
 
 WORK_A_CANDIDATE = 150
 WORK_AN_EDGE = 4

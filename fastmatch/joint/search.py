@@ -16,8 +16,7 @@ from fastmatch.model.candidates import require_room
 from fastmatch.model.inputs import Ints
 from fastmatch.model.limits import Budget
 from fastmatch.model.problem import Problem
-from fastmatch.model.solution import Solution
-from fastmatch.solvers.incumbent import TIE
+from fastmatch.model.solution import TIE, Solution
 from fastmatch.solvers.job import Progress
 
 N_COOLINGS = 3

@@ -17,7 +17,7 @@ BYTES_AN_EDGE = 120
 """While a problem is built and solved."""
 
 
-class Links(NamedTuple):
+class NodeLinks(NamedTuple):
     """The pairs of nodes that some edge links, in both directions, as adjacency lists."""
 
     starts: Ints  # (T + 1,)
@@ -66,14 +66,14 @@ class Candidates:
         return np.flatnonzero(np.diff(keys, prepend=-1))
 
     @cached_property
-    def arcs(self) -> Links:
+    def arcs(self) -> NodeLinks:
         count = self.n_template
         near, far = self.nodes[self.sources[self.runs]], self.nodes[self.others[self.runs]]
         keys, arc_of_run = np.unique(near * count + far, return_inverse=True)
         floors = np.zeros(len(keys))
         np.minimum.at(floors, arc_of_run, np.minimum.reduceat(self.weights, self.runs))
         starts = keys.searchsorted(np.arange(count + 1) * count)
-        return Links(starts, keys // count, keys % count, floors, arc_of_run)
+        return NodeLinks(starts, keys // count, keys % count, floors, arc_of_run)
 
     @cached_property
     def floor(self) -> float:

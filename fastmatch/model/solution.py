@@ -6,6 +6,9 @@ import numpy as np
 
 from fastmatch.model.inputs import Floats, Ints
 
+TIE = 1e-13
+"""Energies that differ by less than this part of the size of their terms count as tied."""
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Solution:

@@ -4,7 +4,7 @@ from collections.abc import Generator
 
 import numpy as np
 
-from fastmatch.kernels.heuristics.augmenting import Matching, augment
+from fastmatch.kernels.heuristics.augmenting import PricedMatching, augment
 from fastmatch.model.candidates import Candidates
 from fastmatch.model.inputs import Floats, Ints
 from fastmatch.model.limits import Budget
@@ -37,7 +37,7 @@ def assign_in_slices(costs: Floats, budget: Budget) -> Generator[None, None, Int
     return None if matching is None else matching.columns
 
 
-def _match(costs: Floats, budget: Budget) -> Generator[None, None, Matching | None]:
+def _match(costs: Floats, budget: Budget) -> Generator[None, None, PricedMatching | None]:
     """A square table starts from the prices of every other row and column, which shortens paths."""
     (n_rows, n_columns), row = costs.shape, 0
     prices = np.zeros(n_columns)
@@ -49,7 +49,7 @@ def _match(costs: Floats, budget: Budget) -> Generator[None, None, Matching | No
             budget.work += costs.size
     columns, rows = np.full(n_rows, -1), np.full(n_columns, -1)
     distances, reached = np.empty((2, n_columns))
-    matching = Matching(prices, columns, rows, distances, reached, np.empty_like(rows))
+    matching = PricedMatching(prices, columns, rows, distances, reached, np.empty_like(rows))
     while 0 <= row < n_rows:
         row, work = augment(costs, matching, row, SLICE)
         budget.work += work

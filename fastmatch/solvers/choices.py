@@ -8,10 +8,10 @@ from fastmatch.model.inputs import Floats
 from fastmatch.model.limits import MEMORY_LIMIT
 from fastmatch.model.pairs.sparse import ChoicePairs
 from fastmatch.model.problem import Problem
-from fastmatch.solvers.job import Answer, Job
+from fastmatch.solvers.job import Answer, SolveJob
 
 
-def pose(job: Job) -> Job:
+def pose(job: SolveJob) -> SolveJob:
     prepared, listed, start = job.problem.prepared, job.problem.listed(), job.start
     if "choices" not in prepared:
         pairs = ChoicePairs(listed)
@@ -22,7 +22,7 @@ def pose(job: Job) -> Job:
     return job._replace(problem=prepared["choices"], start=start)
 
 
-def translate(posed: Job, answer: Answer) -> Answer:
+def translate(posed: SolveJob, answer: Answer) -> Answer:
     """The answer to a posed job, in scene nodes. Beliefs are left out if (T, S) cannot fit."""
     listed = cast(ChoicePairs, posed.problem.pairs).candidates
     if answer.labels is not None:
@@ -32,7 +32,7 @@ def translate(posed: Job, answer: Answer) -> Answer:
     return answer._replace(beliefs=by_scene_node(posed, answer.beliefs, 0.0))
 
 
-def by_scene_node(posed: Job, table: Floats, elsewhere: float) -> Floats:
+def by_scene_node(posed: SolveJob, table: Floats, elsewhere: float) -> Floats:
     """(T, S), from a value for each choice."""
     pairs = cast(ChoicePairs, posed.problem.pairs)
     values = np.empty(len(pairs.candidates.unary) + 1)

@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmatch.kernels.costs.choices import Choices
-from fastmatch.kernels.costs.flows import Entries, Flows, SparseFlows
-from fastmatch.kernels.costs.graphs import Arcs, Graphs
-from fastmatch.kernels.costs.points import Points
+from fastmatch.kernels.costs.choices import ChoiceCosts
+from fastmatch.kernels.costs.flows import Entries, FlowCosts, SparseFlowCosts
+from fastmatch.kernels.costs.graphs import ArcLists, GraphCosts
+from fastmatch.kernels.costs.points import PointCosts
 from fastmatch.kernels.costs.protocol import Costs, Geometry, Row, new_row
 from fastmatch.kernels.costs.queries import fill_table, pair_covariance, total_energy
-from fastmatch.kernels.costs.segments import Segments
+from fastmatch.kernels.costs.segments import SegmentCosts
 from fastmatch.kernels.costs.space import NO_TREE
-from fastmatch.kernels.costs.tables import Affinities, Attributes, Tables
+from fastmatch.kernels.costs.tables import AffinityCosts, AttributeCosts, TableCosts
 from fastmatch.model.candidates import Candidates, largest_size
 from fastmatch.model.covariance import MAX_EXACT_NODES, Spread, covariance_nodes
 from fastmatch.model.inputs import Floats, Ints
@@ -76,9 +76,9 @@ def _points(pairs: PointPairs) -> tuple[Costs, int]:
     if pairs.given:
         weight = 0.5 / pairs.given.covariance.item()
     else:
-        variance = _scene_covariance(Points(*sides, axes, 1.0, NO_TREE), 1).item()
+        variance = _scene_covariance(PointCosts(*sides, axes, 1.0, NO_TREE), 1).item()
         weight = 0.5 / variance if variance > pairs.resolution() ** 2 else 0.0
-    return Points(*sides, axes, weight, NO_TREE), 1
+    return PointCosts(*sides, axes, weight, NO_TREE), 1
 
 
 def _segment_rows(segments: Floats) -> Floats:
@@ -92,7 +92,7 @@ def _nested(matrix: Floats) -> Any:
 
 def _segments(pairs: SegmentPairs) -> tuple[Costs, int]:
     sides = _segment_rows(pairs.template), _segment_rows(pairs.scene)
-    raw = Segments(*sides, _nested(np.eye(4)), np.inf, NO_TREE)
+    raw = SegmentCosts(*sides, _nested(np.eye(4)), np.inf, NO_TREE)
     spread = pairs.given or Spread(_scene_covariance(raw, 4), pairs.resolution())
     whitening = spread.whitening()
     # If W'u is the centre distance's unit vector, a cost c keeps that distance within |u| sqrt(c).
@@ -103,49 +103,51 @@ def _segments(pairs: SegmentPairs) -> tuple[Costs, int]:
 
 
 def _attributes(pairs: AttributePairs) -> tuple[Costs, int]:
-    return Attributes(pairs.template, pairs.scene), 0
+    return AttributeCosts(pairs.template, pairs.scene), 0
 
 
 def _tables(pairs: TablePairs) -> tuple[Costs, int]:
-    return Tables(pairs.tables, pairs.slots, np.zeros(len(pairs.tables))), 0
+    return TableCosts(pairs.tables, pairs.slots, np.zeros(len(pairs.tables))), 0
 
 
 def _graphs(pairs: GraphPairs) -> tuple[Costs, int]:
     template, scene = (
-        Arcs(side.starts, side.keys, side.labels, side.values)
+        ArcLists(side.starts, side.keys, side.labels, side.values)
         for side in (pairs.template, pairs.scene)
     )
-    return Graphs(template, scene, pairs.n_directions, pairs.missing_cost, pairs.extra_cost), 0
+    return GraphCosts(template, scene, pairs.n_directions, pairs.missing_cost, pairs.extra_cost), 0
 
 
 def _flows(pairs: FlowPairs) -> tuple[Costs, int]:
-    return Flows(pairs.template, pairs.scene, np.zeros(pairs.template.shape[1:])), 0
+    return FlowCosts(pairs.template, pairs.scene, np.zeros(pairs.template.shape[1:])), 0
 
 
 def _sparse_flows(pairs: SparseFlowPairs) -> tuple[Costs, int]:
     template, scene = (
         Entries(side.starts, side.columns, side.values) for side in (pairs.template, pairs.scene)
     )
-    return SparseFlows(template, scene, np.zeros(template.values.shape[1])), 0
+    return SparseFlowCosts(template, scene, np.zeros(template.values.shape[1])), 0
 
 
 def _affinities(pairs: AffinityPairs) -> tuple[Costs, int]:
-    return Affinities(pairs.costs, np.zeros_like(pairs.floors)), 0
+    return AffinityCosts(pairs.costs, np.zeros_like(pairs.floors)), 0
 
 
-def choices_of(listed: Candidates, n_labels: int = 0) -> Choices:
+def choices_of(listed: Candidates, n_labels: int = 0) -> ChoiceCosts:
     matrix, arcs = (listed.offsets, listed.others, listed.weights), listed.arcs
     floors = np.zeros(len(arcs.far))
-    return Choices(listed.starts, listed.labels, *matrix, arcs.starts, arcs.far, floors, n_labels)
+    return ChoiceCosts(
+        listed.starts, listed.labels, *matrix, arcs.starts, arcs.far, floors, n_labels
+    )
 
 
 def _choices(pairs: ChoicePairs) -> tuple[Costs, int]:
     return choices_of(pairs.candidates, pairs.n_scene), 0
 
 
-def flow_values(costs: Flows | SparseFlows) -> tuple[Floats, Floats]:
+def flow_values(costs: FlowCosts | SparseFlowCosts) -> tuple[Floats, Floats]:
     """The flows and the distances, each with a first axis for the terms."""
-    if isinstance(costs, Flows):
+    if isinstance(costs, FlowCosts):
         return costs.template, costs.scene
     return costs.template.values, costs.scene.values
 
@@ -153,7 +155,7 @@ def flow_values(costs: Flows | SparseFlows) -> tuple[Floats, Floats]:
 def largest_cost(problem: Problem) -> float:
     """About the largest finite size of the caller's own costs, or 1 if all are 0."""
     costs = compiled(problem).costs
-    if isinstance(costs, Flows | SparseFlows):
+    if isinstance(costs, FlowCosts | SparseFlowCosts):
         sizes = np.array([math.prod(max(side.max(), -side.min()) for side in flow_values(costs))])
     elif isinstance(problem.pairs, AffinityPairs):
         sizes = np.array([problem.pairs.largest])
@@ -165,15 +167,15 @@ def largest_cost(problem: Problem) -> float:
 def cost_sizes(problem: Problem) -> Floats:
     """The sizes of the caller's own pairwise costs, or numbers that range as these do."""
     costs = compiled(problem).costs
-    if isinstance(costs, Flows | SparseFlows):
+    if isinstance(costs, FlowCosts | SparseFlowCosts):
         sides = (abs(side[side != 0]) for side in flow_values(costs))
         ranges = [np.quantile(side, np.linspace(0, 1, 9)) if len(side) else side for side in sides]
         return np.ravel(np.outer(ranges[0], ranges[1]))
-    if isinstance(costs, Tables | Choices):
-        return abs(costs.tables if isinstance(costs, Tables) else costs.weights).ravel()
-    if isinstance(costs, Affinities):
+    if isinstance(costs, TableCosts | ChoiceCosts):
+        return abs(costs.tables if isinstance(costs, TableCosts) else costs.weights).ravel()
+    if isinstance(costs, AffinityCosts):
         return abs(costs.costs).ravel()
-    return np.array([costs.missing_cost] if isinstance(costs, Graphs) else [])
+    return np.array([costs.missing_cost] if isinstance(costs, GraphCosts) else [])
 
 
 _BUILDERS: dict[type, Callable[[Any], tuple[Costs, int]]] = {

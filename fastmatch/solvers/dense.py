@@ -12,7 +12,7 @@ from fastmatch.kernels.dense.band import backtrack, chain_step, meet, tetragram_
 from fastmatch.kernels.dense.tile import LANES
 from fastmatch.model.inputs import Floats
 from fastmatch.solvers.costs import compiled
-from fastmatch.solvers.job import Answer, Job, Map, serial_map, thread_map
+from fastmatch.solvers.job import Answer, Map, SolveJob, serial_map, thread_map
 
 # By band, in cells of a step: the least that is worth a thread, and the most for one kernel call,
 # which keeps Ctrl-C and time limits prompt.
@@ -53,7 +53,7 @@ class _Forward:
     hold inf wherever it is not lowest.
     """
 
-    def __init__(self, job: Job, only_best: bool = False) -> None:
+    def __init__(self, job: SolveJob, only_best: bool = False) -> None:
         self.only_best = only_best
         self.job, self.arrays, self.nodes = job, compiled(job.problem), job.order.tolist()
         n_scene, band = job.problem.n_scene, job.band
@@ -154,7 +154,7 @@ class _Forward:
             tetragram_step(message, self.tables, unary, out, *span)
 
 
-def solve(job: Job) -> Answer:
+def solve(job: SolveJob) -> Answer:
     forward, band = _Forward(job, only_best=True), job.band
     last = forward.messages[-1]
     b, a, c = np.unravel_index(last.argmin(), last.shape)
@@ -166,7 +166,7 @@ def solve(job: Job) -> Answer:
     return Answer(labels, forward.arrays.energy(job.order, band, labels))
 
 
-def min_marginals(job: Job) -> Floats:
+def min_marginals(job: SolveJob) -> Floats:
     """The messages from both ends meet on each `band` nodes, whose own terms both have counted."""
     forward, band = _Forward(job), job.band
     backward = _Forward(job._replace(order=job.order[::-1].copy()))

@@ -7,18 +7,16 @@ import numpy as np
 
 from fastmatch.kernels.costs.choices import sum_chosen
 from fastmatch.model.inputs import Ints
+from fastmatch.model.solution import TIE
 from fastmatch.solvers.costs import choices_of, compiled
-from fastmatch.solvers.job import Job
+from fastmatch.solvers.job import SolveJob
 
 Slices: TypeAlias = Iterator[None]
 """A method that runs a slice of work at each step, and charges it to the job's budget."""
 
-TIE = 1e-13
-"""Energies that differ by less than this part of the size of their terms count as tied."""
-
 
 class Incumbent:
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: SolveJob) -> None:
         self.job, self.nodes = job, np.arange(job.problem.n_template)
         self.assignment: Ints | None = None
         self.hint = job.start  # an assignment, maybe partial, for the local search to go on from

@@ -22,7 +22,7 @@ PRODUCTS_A_LOOKUP = 100
 """The terms of a matrix product that BLAS sums in the time of one look-up."""
 
 
-class Job(NamedTuple):
+class SolveJob(NamedTuple):
     problem: Problem
     band: int
     order: Ints

@@ -1,16 +1,16 @@
 """The order in which template nodes are joined into a band, or placed by the search."""
 
-import heapq
 from typing import Any
 
 import numpy as np
 
 from fastmatch.kernels.costs.order import farthest_first
+from fastmatch.kernels.graphs.order import fill_plan
 from fastmatch.model.inputs import Ints
 from fastmatch.model.methods import as_order
 from fastmatch.model.problem import Problem
 from fastmatch.solvers.costs import compiled
-from fastmatch.solvers.job import Job
+from fastmatch.solvers.job import SolveJob
 
 PROBED_SCENES = range(400, 2**14)
 """In a smaller scene a probe saves too little, and in a larger one it costs too much."""
@@ -40,26 +40,16 @@ def default_order(problem: Problem, method: str) -> Ints:
 
 
 def most_linked_first(count: int, links: Ints) -> Ints:
-    """Go on to the node with the most links to those before it, then with the most in all."""
+    """The order of the subgraph search, which closes cycles early, from the most linked node."""
     if len(links) == count * (count - 1) // 2:
         return np.arange(count)
-    neighbours: list[list[int]] = [[] for _ in range(count)]
-    for i, j in links.tolist():
-        neighbours[i].append(j)
-        neighbours[j].append(i)
-    queue = sorted((0, -len(around), node) for node, around in enumerate(neighbours))
-    placed: dict[int, None] = {}
-    linked = [0] * count
-    while len(placed) < count:
-        node = heapq.heappop(queue)[2]
-        for other in () if node in placed else neighbours[node]:
-            linked[other] += 1
-            heapq.heappush(queue, (-linked[other], -len(neighbours[other]), other))
-        placed[node] = None
-    return np.array(list(placed))
+    near, far = np.unique(np.vstack([links, links[:, ::-1]]), axis=0).T
+    starts, rows = near.searchsorted(np.arange(count + 1)), np.empty((7, count), np.int64)
+    fill_plan(starts, 2 * far, (-np.diff(starts)).argsort(kind="stable"), 0, rows)
+    return np.array(rows[0])
 
 
-def is_rarer_backwards(job: Job) -> bool:
+def is_rarer_backwards(job: SolveJob) -> bool:
     """Whether fewer scene pairs fit a band's last two edges than its first two, by a sample."""
     problem, order = job.problem, job.order
     if not (2 <= job.band < len(order) - 1 and problem.n_scene in PROBED_SCENES):

@@ -11,16 +11,17 @@ from fastmatch.model.limits import require_memory
 from fastmatch.model.pairs.affinities import SPARSE, AffinityPairs
 from fastmatch.model.pairs.flows import BYTES_A_CELL, FlowPairs, SparseFlowPairs
 from fastmatch.model.pairs.tables import TablePairs
+from fastmatch.model.solution import TIE
 from fastmatch.solvers.dual.branching import branch_and_bound
 from fastmatch.solvers.dual.linear import assign_linearly, gilmore_lawler
 from fastmatch.solvers.heuristics.frank_wolfe import frank_wolfe
 from fastmatch.solvers.heuristics.local import local_search
 from fastmatch.solvers.heuristics.memetic import memetic_search
-from fastmatch.solvers.incumbent import TIE, Incumbent, Slices
-from fastmatch.solvers.job import Answer, Job, Map, thread_map
+from fastmatch.solvers.incumbent import Incumbent, Slices
+from fastmatch.solvers.job import Answer, Map, SolveJob, thread_map
 from fastmatch.solvers.search.conclusion import conclude
 from fastmatch.solvers.search.starts import GREEDY_SHARE
-from fastmatch.solvers.search.strategy import Schedule
+from fastmatch.solvers.search.strategy import PassSchedule
 
 DEFAULT_WORK = 4e8
 PATIENCE = 1e8
@@ -37,12 +38,13 @@ MAX_LISTED_CELLS = 2**22
 TABU_LEADS_UP_TO = 128
 """A tabu step prices every swap. In a larger or oblong problem, the local search does better."""
 TABU_UP_TO = 400
+"""Beyond this, a single step and its tables cost more than the search gains."""
 ENUMERABLE = math.factorial(13)
 """The pruned search has little hope on a quadratic assignment problem with more solutions."""
 
 
 @dataclass
-class Method:
+class Contender:
     """The method with the earliest clock runs next, so that work is shared out by weight."""
 
     slices: Slices
@@ -51,7 +53,7 @@ class Method:
     has_hope: Callable[[], bool] = bool  # of a proof within the budget
 
 
-def solve(job: Job) -> Answer:
+def solve(job: SolveJob) -> Answer:
     problem, budget = job.problem, job.budget
     listed, best = problem.candidates, Incumbent(job)
     size = problem.n_template * problem.n_scene if listed is None else len(listed.unary)
@@ -61,7 +63,7 @@ def solve(job: Job) -> Answer:
     default = DEFAULT_WORK + WORK_A_CANDIDATE * size
     with budget.at_most(default if job.by_default else math.inf):
         if listed is None:
-            schedule = Schedule(job)
+            schedule = PassSchedule(job)
             head_start = HEAD_STARTS.get(problem.pairs.kind, LONG_HEAD_START)
             allowance = min(budget.limit, default) * GREEDY_SHARE
             with budget.at_most(min(head_start, budget.limit * 7 / 8)):
@@ -82,58 +84,58 @@ def solve(job: Job) -> Answer:
     return Answer(labels, best.energy, best.proven, min(best.lower_bound, best.energy), budget.work)
 
 
-def _on_lists(best: Incumbent) -> list[Method]:
+def _on_lists(best: Incumbent) -> list[Contender]:
     """The dual waits for as long as it takes to set up, since the answer often comes sooner."""
     listed = best.job.problem.listed()
     n_edges, n_candidates = len(listed.weights), len(listed.unary)
     methods = [
-        Method(local_search(best, listed), 1),
-        Method(branch_and_bound(best), 2, clock=4 * n_edges + 32 * n_candidates),
+        Contender(local_search(best, listed), 1),
+        Contender(branch_and_bound(best), 2, clock=4 * n_edges + 32 * n_candidates),
     ]
     if n_edges < n_candidates or listed.unassigned.max() == np.inf:
-        methods.append(Method(assign_linearly(best), 1, clock=-1 if n_edges == 0 else 2**20))
+        methods.append(Contender(assign_linearly(best), 1, clock=-1 if n_edges == 0 else 2**20))
     return methods
 
 
-def _beside_search(schedule: Schedule, best: Incumbent, each: Map) -> list[Method]:
+def _beside_search(schedule: PassSchedule, best: Incumbent, each: Map) -> list[Contender]:
     """A primal heuristic comes first, as in every list of methods."""
     problem = best.job.problem
     pairs, search = problem.pairs, _pruned_search(schedule, best, each)
     next(search)
-    proof = partial(Method, search, has_hope=lambda: schedule.has_hope)
+    proof = partial(Contender, search, has_hope=lambda: schedule.has_hope)
     if isinstance(pairs, FlowPairs | SparseFlowPairs):
         is_small = math.perm(problem.n_scene, min(problem.n_template, 14)) <= ENUMERABLE
         return [*_on_flows(best, pairs), proof(1 if is_small else 1 / 32)]
     if isinstance(pairs, AffinityPairs):
-        methods = [Method(local_search(best), 1), proof(1 / 2)]
+        methods = [Contender(local_search(best), 1), proof(1 / 2)]
         if pairs.costs.size <= 2 * MAX_LISTED_CELLS:
-            methods.append(Method(branch_and_bound(best), 1, clock=16 * pairs.costs.size))
+            methods.append(Contender(branch_and_bound(best), 1, clock=16 * pairs.costs.size))
         return methods
     if isinstance(pairs, TablePairs) and pairs.tables.size <= MAX_LISTED_CELLS:
         wait = 4 * pairs.tables.size
         is_sparse = np.count_nonzero(pairs.tables != 0) < SPARSE * pairs.tables.size
         return [
-            Method(local_search(best, problem.listed() if is_sparse else None), 1),
+            Contender(local_search(best, problem.listed() if is_sparse else None), 1),
             proof(1),
-            Method(branch_and_bound(best), 2, clock=wait),
+            Contender(branch_and_bound(best), 2, clock=wait),
         ]
     fits = problem.n_template * problem.n_scene <= MAX_FIELD_CELLS
-    return [Method(local_search(best) if fits else iter(()), 1), proof(7)]
+    return [Contender(local_search(best) if fits else iter(()), 1), proof(7)]
 
 
-def _on_flows(best: Incumbent, pairs: FlowPairs | SparseFlowPairs) -> list[Method]:
-    methods = [Method(local_search(best), 1), Method(frank_wolfe(best, pairs), 8, clock=-1)]
+def _on_flows(best: Incumbent, pairs: FlowPairs | SparseFlowPairs) -> list[Contender]:
+    methods = [Contender(local_search(best), 1), Contender(frank_wolfe(best, pairs), 8, clock=-1)]
     if isinstance(pairs, SparseFlowPairs):
         return methods
     if pairs.n_template == pairs.n_scene <= TABU_LEADS_UP_TO:
         methods[0].weight = 1 / 4
-        methods.insert(0, Method(memetic_search(best, pairs), 1))
+        methods.insert(0, Contender(memetic_search(best, pairs), 1))
     elif pairs.n_scene <= TABU_UP_TO:
-        methods.append(Method(memetic_search(best, pairs), 1))
-    return [*methods, Method(gilmore_lawler(best, pairs), 1, clock=-2)]
+        methods.append(Contender(memetic_search(best, pairs), 1))
+    return [*methods, Contender(gilmore_lawler(best, pairs), 1, clock=-2)]
 
 
-def _pruned_search(schedule: Schedule, best: Incumbent, each: Map) -> Slices:
+def _pruned_search(schedule: PassSchedule, best: Incumbent, each: Map) -> Slices:
     """Trade answers with the incumbent around each turn."""
     search, order, known = schedule.search, best.job.order, np.inf
     best.bound(search.floor[0], TIE * search.floor[1])
@@ -151,7 +153,7 @@ def _pruned_search(schedule: Schedule, best: Incumbent, each: Map) -> Slices:
         schedule.take_turn(each)
 
 
-def _share_out(best: Incumbent, methods: list[Method], default: float) -> None:
+def _share_out(best: Incumbent, methods: list[Contender], default: float) -> None:
     """By default, once the answer has long stood still, only a proof within reach goes on."""
     job, budget, heuristic, leader = best.job, best.job.budget, methods[0], None
     patience = PATIENCE * default / DEFAULT_WORK

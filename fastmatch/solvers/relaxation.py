@@ -10,8 +10,8 @@ from operator import iadd
 import numpy as np
 
 from fastmatch.kernels.dense.relaxation import (
-    Batch,
-    Beliefs,
+    EdgeBatch,
+    PrlBeliefs,
     believe,
     gather_messages,
     to_log_potentials,
@@ -22,7 +22,7 @@ from fastmatch.model.pairs.sparse import ChoicePairs
 from fastmatch.reference.relaxation import relaxation
 from fastmatch.solvers.assignment import assign_candidates, assign_densely
 from fastmatch.solvers.costs import Compiled, compiled
-from fastmatch.solvers.job import Answer, Job, Map, thread_map
+from fastmatch.solvers.job import Answer, Map, SolveJob, thread_map
 from fastmatch.solvers.references import TABLES_IN_USE, along_order
 
 MAX_ITERATIONS = 100
@@ -45,11 +45,11 @@ def kernel_memory(n_template: int, n_scene: int, band: int) -> float:
     return kept + 9.0 * BATCHES_AT_ONCE * n_scene**2 + 18.0 * n_template**2
 
 
-def relax_by_reference(job: Job) -> Answer:
+def relax_by_reference(job: SolveJob) -> Answer:
     return _settle(job, relaxation(*along_order(job)), job.problem.energy)
 
 
-def relax_by_kernels(job: Job) -> Answer:
+def relax_by_kernels(job: SolveJob) -> Answer:
     def energy(labels: Ints) -> float:
         return compiled(job.problem).energy(job.order, job.band, labels)
 
@@ -59,7 +59,7 @@ def relax_by_kernels(job: Job) -> Answer:
 
 
 def _settle(
-    job: Job, updates: Iterator[tuple[Floats, float]], energy: Callable[[Ints], float]
+    job: SolveJob, updates: Iterator[tuple[Floats, float]], energy: Callable[[Ints], float]
 ) -> Answer:
     """`updates` gives the log beliefs and their largest change, at the start and after each."""
     (logs, _), change, iterations = next(updates), np.inf, 0
@@ -96,25 +96,25 @@ def _decode(logs: Floats, pairs: Pairs) -> Ints | None:
     return assign_densely(-logs)
 
 
-def _batch(arrays: Compiled, n_template: int, edges: Ints) -> Batch:
+def _batch(arrays: Compiled, n_template: int, edges: Ints) -> EdgeBatch:
     n_scene, tables = arrays.n_scene, arrays.tables(edges)
     floors = tables.min(axis=(1, 2))
     floors[floors == np.inf] = 0.0
     to_log_potentials(tables.reshape(-1, n_scene**2), floors)
     np.exp(tables, out=tables)  # NumPy's is vectorised, and Numba's is not
     scratch = np.empty((2, n_scene)), np.empty((n_template, n_scene))
-    return Batch(edges, tables, floors, *scratch, arrays.row())
+    return EdgeBatch(edges, tables, floors, *scratch, arrays.row())
 
 
-def _kernel_updates(job: Job, each: Map) -> Iterator[tuple[Floats, float]]:
+def _kernel_updates(job: SolveJob, each: Map) -> Iterator[tuple[Floats, float]]:
     """Edges go in fixed batches, so the sums are the same on any number of threads."""
     arrays, unary = compiled(job.problem), job.problem.unary.copy()
     edges = np.column_stack(np.nonzero(~np.tri(len(unary), dtype=bool)))
     size = max(1, BATCH_CELLS // arrays.n_scene**2)
     starts = range(0, max(len(edges), 1), size)
     groups = [starts[k : k + BATCHES_AT_ONCE] for k in range(0, len(starts), BATCHES_AT_ONCE)]
-    beliefs = Beliefs(np.empty(unary.shape), np.zeros(unary.shape))
-    kept: dict[int, Batch] = {}
+    beliefs = PrlBeliefs(np.empty(unary.shape), np.zeros(unary.shape))
+    kept: dict[int, EdgeBatch] = {}
 
     def messages(start: int) -> Floats:
         job.check_time()

@@ -8,16 +8,18 @@ import numpy as np
 import fastmatch
 from fastmatch.model.inputs import Ints
 from fastmatch.sweep.engines import Engine, InProcess
-from fastmatch.sweep.worker import Batch, Job, MissingModule, as_batch, run_batch
+from fastmatch.sweep.worker import Batch, MissingModule, PackedPlan, as_batch, run_batch
 
 MAX_BATCH = 2**13
 DIED = "The worker process died during this trial, as it may when memory runs out."
 
 
 class Feeder:
-    def __init__(self, engine: Engine, job: Job, pending: Iterator[Ints], n_pending: int) -> None:
+    def __init__(
+        self, engine: Engine, job: PackedPlan, pending: Iterator[Ints], n_pending: int
+    ) -> None:
         self.engine, self.job, self.pending, self.n_unsent = engine, job, pending, n_pending
-        self.running: dict[Future[Batch | MissingModule], tuple[Job, Ints]] = {}
+        self.running: dict[Future[Batch | MissingModule], tuple[PackedPlan, Ints]] = {}
         self.ready: list[Ints] = []
         self.suspects: list[Ints] = []
         """Rows that were under way when a worker died. They run alone, to find the cause."""

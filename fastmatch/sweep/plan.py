@@ -33,7 +33,7 @@ def _positions(axes: Axes, numbers: Ints) -> Iterator[tuple[str, Ints]]:
         yield name, position
 
 
-class Plan:
+class SweepPlan:
     def __init__(self, trial: Trial, grid: Axes, methods: list[Method], runs: int, seed: int):
         self.trial, self.methods, self.seed = trial, methods, seed
         self.n_settings = math.prod(map(len, grid.values()))

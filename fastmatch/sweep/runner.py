@@ -14,7 +14,7 @@ from fastmatch.sweep.engines import LocalPool, engine
 from fastmatch.sweep.feeder import Feeder
 from fastmatch.sweep.spec import Spec, StrPath, as_spec, whole_number
 from fastmatch.sweep.store import Store, opened
-from fastmatch.sweep.worker import Batch, Job, one_thread
+from fastmatch.sweep.worker import Batch, PackedPlan, one_thread
 
 PART_ROWS = 50_000
 
@@ -112,7 +112,7 @@ def run_all(
                 tqdm(total=total, initial=total - sum(counts), unit=" rows", disable=hidden)
             )
         for store, count in zip(stores, counts, strict=True):
-            job = Job(store.plan)
+            job = PackedPlan(store.plan)
             if count and (scheduler or isinstance(chosen.executor, LocalPool)):
                 _ = job.pickled  # fails now, and clearly, if it cannot travel
             store.declare()

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 from fastmatch.sweep.builtin import BuiltinTrial
 from fastmatch.sweep.calls import GENERATORS
 from fastmatch.sweep.custom import CustomTrial, imported, look_first_in
-from fastmatch.sweep.plan import Plan
+from fastmatch.sweep.plan import SweepPlan
 from fastmatch.sweep.trial import BOOKKEEPING, Method, Trial
 from fastmatch.sweep.values import Axes, Value, canonical, check_known, plain
 
@@ -54,7 +54,7 @@ class Spec:
     methods: Sequence[str] | Mapping[str, Mapping[str, Any]] = ()
     runs: int = 1
     seed: int = 0
-    plan: Plan = field(init=False, repr=False, compare=False)
+    plan: SweepPlan = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         runs, seed = whole_number("runs", self.runs, 1), whole_number("seed", self.seed, 0)
@@ -65,7 +65,7 @@ class Spec:
             raise ValueError(f"grid.{min(misplaced)} is no parameter; move it above [grid].")
         trial = self._trial(grid, methods)
         trial.check(grid, methods)
-        object.__setattr__(self, "plan", Plan(trial, grid, methods, runs, seed))
+        object.__setattr__(self, "plan", SweepPlan(trial, grid, methods, runs, seed))
 
     def _trial(self, grid: Axes, methods: list[Method]) -> Trial:
         if (self.generator is None) == (self.trial is None):

@@ -21,7 +21,7 @@ import fastmatch
 from fastmatch.extras import require
 from fastmatch.model.inputs import Ints
 from fastmatch.sweep.columns import encoded
-from fastmatch.sweep.plan import Plan
+from fastmatch.sweep.plan import SweepPlan
 from fastmatch.sweep.worker import Batch
 
 FORMAT_VERSION = 1
@@ -111,7 +111,7 @@ def read_parts(paths: list[Path], seen: IdSet, columns: list[str] | None = None)
 class Store:
     """The writer's view of a folder: what it held at the start, and a way to add to it."""
 
-    def __init__(self, folder: Path, plan: Plan) -> None:
+    def __init__(self, folder: Path, plan: SweepPlan) -> None:
         self.folder, self.plan = folder, plan
         self.manifest = self._grown_manifest()
         self.n_rows = self.n_errors = self.n_timed_out = self.last_part = 0
@@ -185,7 +185,7 @@ def _joined(batches: list[Batch], name: str) -> list[Any]:
 
 
 @contextmanager
-def opened(folder: Path, plan: Plan) -> Iterator[Store]:
+def opened(folder: Path, plan: SweepPlan) -> Iterator[Store]:
     """Become the folder's one writer. The system drops the lock of a killed process."""
     filelock = require("filelock", "sweep")
     folder.mkdir(parents=True, exist_ok=True)

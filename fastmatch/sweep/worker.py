@@ -11,7 +11,7 @@ import fastmatch
 from fastmatch.extras import require
 from fastmatch.model.inputs import Ints
 from fastmatch.sweep.custom import CustomTrial, is_installed, is_loose, unwrapped
-from fastmatch.sweep.plan import Plan
+from fastmatch.sweep.plan import SweepPlan
 from fastmatch.sweep.trial import Results
 from fastmatch.sweep.values import Value
 
@@ -40,13 +40,13 @@ class MissingModule(NamedTuple):
     name: str
 
 
-class Job:
+class PackedPlan:
     """A plan on its way to workers. It is pickled once, and unpickled once in each process.
 
     The modules `carried` travel inside it, as does the trial's own if that is a loose script.
     """
 
-    def __init__(self, plan: Plan, carried: frozenset[str] = frozenset()) -> None:
+    def __init__(self, plan: SweepPlan, carried: frozenset[str] = frozenset()) -> None:
         self.plan, self.carried = plan, carried
         self.warm: set[int] = set()
 
@@ -73,14 +73,14 @@ class Job:
         name = getattr(unwrapped(self.plan.trial.function), "__module__", "")
         return {name} if is_loose(sys.modules.get(name)) else set()
 
-    def carrying(self, name: str) -> "Job":
+    def carrying(self, name: str) -> "PackedPlan":
         """The same job with this module of the user's inside, for workers that lack it."""
         if name in self.carried or name not in sys.modules or is_installed(sys.modules[name]):
             raise ImportError(
                 f"The trial needs the module {name}, which workers cannot import. Install it where "
                 "they run, or try workers=1."
             )
-        job = Job(self.plan, self.carried | {name})
+        job = PackedPlan(self.plan, self.carried | {name})
         _ = job.pickled  # fails now, and clearly, if it cannot travel
         return job
 
@@ -90,11 +90,13 @@ class Job:
 
 
 @lru_cache(maxsize=4)
-def _unpickled(pickled: bytes) -> Job:
-    return Job(pickle.loads(pickled))
+def _unpickled(pickled: bytes) -> PackedPlan:
+    return PackedPlan(pickle.loads(pickled))
 
 
-def run_batch(job: Job | bytes, rows: Ints, patience: float, version: str) -> Batch | MissingModule:
+def run_batch(
+    job: PackedPlan | bytes, rows: Ints, patience: float, version: str
+) -> Batch | MissingModule:
     """Run `rows` in order, but hand back what is done once `patience` seconds have passed."""
     if version != fastmatch.__version__:
         raise ImportError(

@@ -16,7 +16,7 @@ from fastmatch.solvers import assignment, portfolio
 from fastmatch.solvers.heuristics.local import local_search
 from fastmatch.solvers.heuristics.memetic import memetic_search
 from fastmatch.solvers.incumbent import Incumbent
-from fastmatch.solvers.job import Job
+from fastmatch.solvers.job import SolveJob
 
 
 def energy_by_definition(arguments, assignment):
@@ -130,7 +130,7 @@ def test_a_large_qap_keeps_to_its_budget():
     """So no step is too long for a time limit, which is read as often."""
     problem, work = fm.Problem.from_qap(*np.random.default_rng(1).random((2, 600, 600))), []
     budget = Budget(3e7)
-    job = Job(problem, 599, np.arange(600), 1, budget, False)
+    job = SolveJob(problem, 599, np.arange(600), 1, budget, False)
     portfolio.solve(job._replace(progress=lambda *_: work.append(budget.work)))
     assert len(work) > 20
     assert np.diff(work).max() < 1e7
@@ -248,7 +248,7 @@ def test_a_heuristic_alone_reaches_the_optimum_of_a_small_qap(heuristic, kind, n
     rng = np.random.default_rng(8)
     for _ in range(12):
         problem = kind(rng, 6, n_scene, 0)
-        best = Incumbent(Job(problem, 5, np.arange(6), 1, Budget(1e6)))
+        best = Incumbent(SolveJob(problem, 5, np.arange(6), 1, Budget(1e6)))
         steps = local_search(best) if heuristic == "local" else memetic_search(best, problem.pairs)
         while not best.job.budget.exhausted:
             next(steps)

@@ -107,7 +107,7 @@ def test_trials_get_one_blas_thread_in_this_process_too(tmp_path):
 
 def test_a_batch_that_turns_slow_hands_back_the_rest(tmp_path, monkeypatch):
     spec = {"trial": draw, "grid": {"size": range(1, 30), "pause": [0.0, 0.001]}}
-    job = worker.Job(sweep.Spec(**spec).plan)
+    job = worker.PackedPlan(sweep.Spec(**spec).plan)
     assert len(worker.run_batch(job, np.arange(58), 0.005, worker.fastmatch.__version__).rows) < 58
     whole = swept(spec, tmp_path / "whole")
     monkeypatch.setattr(feeder, "run_batch", lambda j, r, _, v: worker.run_batch(j, r, 0.002, v))
@@ -116,7 +116,7 @@ def test_a_batch_that_turns_slow_hands_back_the_rest(tmp_path, monkeypatch):
 
 def test_a_worker_of_another_version_is_refused():
     with pytest.raises(ImportError, match=r"expected 0\.0\.0"):
-        worker.run_batch(worker.Job(sweep.Spec(**SPEC).plan), np.arange(1), 1.0, "0.0.0")
+        worker.run_batch(worker.PackedPlan(sweep.Spec(**SPEC).plan), np.arange(1), 1.0, "0.0.0")
 
 
 def test_a_trial_that_cannot_travel_is_refused(tmp_path):

@@ -17,7 +17,7 @@ import fastmatch
 from fastmatch import sweep
 from fastmatch.sweep import feeder, runner
 from fastmatch.sweep.store import IdSet, Store
-from fastmatch.sweep.worker import Job, run_batch
+from fastmatch.sweep.worker import PackedPlan, run_batch
 
 SPEC = {"trial": draw, "grid": {"size": [1, 5]}, "runs": 6}
 MIXED = [None, True, False, 0, 1, 2.5, -3, "1", "true", "null", "", "=A1", 10**30, math.inf, (1, 2)]
@@ -237,6 +237,6 @@ def test_two_writers_that_share_no_lock_give_each_row_once(tmp_path, row_per_par
     plan = sweep.Spec(**SPEC).plan
     unaware = Store(tmp_path, plan)
     whole = swept(SPEC, tmp_path)
-    unaware.append([run_batch(Job(plan), np.arange(3, 9), math.inf, fastmatch.__version__)])
+    unaware.append([run_batch(PackedPlan(plan), np.arange(3, 9), math.inf, fastmatch.__version__)])
     assert len(list(tmp_path.glob("rows/*"))) == 13
     assert_same_rows(sweep.load(tmp_path), whole)

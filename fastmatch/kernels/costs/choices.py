@@ -27,7 +27,7 @@ def locate(values: Indices | Ints, start: int, stop: int, wanted: int) -> int:
     return start if count and values[U(start)] == wanted else -1
 
 
-class Choices(NamedTuple):
+class ChoiceCosts(NamedTuple):
     """The arrays of `fastmatch.model.candidates.Candidates`."""
 
     starts: Ints
@@ -70,7 +70,7 @@ class Choices(NamedTuple):
 
 @kernel
 def sum_chosen(
-    costs: Choices, unary: Floats, chosen: Ints, marks: NDArray[np.bool_]
+    costs: ChoiceCosts, unary: Floats, chosen: Ints, marks: NDArray[np.bool_]
 ) -> tuple[float, float]:
     """The complete model's energy of a candidate for each node, and the size of its terms.
 

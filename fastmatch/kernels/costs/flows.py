@@ -12,7 +12,7 @@ Flow: TypeAlias = tuple[float, float, float]
 """The flow of the first term and of the second, and the floor."""
 
 
-class Flows(NamedTuple):
+class FlowCosts(NamedTuple):
     """As `fastmatch.model.pairs.flows.FlowPairs`."""
 
     template: Floats  # (k, T, T)
@@ -51,7 +51,7 @@ def entry(side: Entries, row: int, column: int) -> int:
     return locate(side.columns, side.starts[row], side.starts[row + 1], column)
 
 
-class SparseFlows(NamedTuple):
+class SparseFlowCosts(NamedTuple):
     """As `fastmatch.model.pairs.flows.SparseFlowPairs`."""
 
     template: Entries

@@ -11,7 +11,7 @@ from fastmatch.kernels.jit import inline
 from fastmatch.model.inputs import Floats, Ints
 
 
-class Arcs(NamedTuple):
+class ArcLists(NamedTuple):
     """As `fastmatch.model.graphs.Adjacency`, with whitened values."""
 
     starts: Ints
@@ -21,21 +21,21 @@ class Arcs(NamedTuple):
 
 
 @inline
-def _find(arcs: Arcs, node: int, key: int) -> int:
+def _find(arcs: ArcLists, node: int, key: int) -> int:
     return find_arc(arcs.starts, arcs.keys, node, key)
 
 
 @inline
-def _distance_squared(template: Arcs, scene: Arcs, wanted: int, seen: int) -> float:
+def _distance_squared(template: ArcLists, scene: ArcLists, wanted: int, seen: int) -> float:
     total = 0.0 if template.labels[wanted] == scene.labels[seen] else np.inf
     for k in range(scene.values.shape[1]):
         total += (template.values[wanted, k] - scene.values[seen, k]) ** 2
     return total
 
 
-class Graphs(NamedTuple):
-    template: Arcs
-    scene: Arcs
+class GraphCosts(NamedTuple):
+    template: ArcLists
+    scene: ArcLists
     n_directions: int
     missing_cost: float
     extra_cost: float

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmatch.kernels.costs.protocol import Row
-from fastmatch.kernels.costs.space import Tree, look_around
+from fastmatch.kernels.costs.space import BoxTree, look_around
 from fastmatch.kernels.jit import inline
 from fastmatch.model.inputs import Floats
 
@@ -22,12 +22,12 @@ def distance(coordinates: Floats, axes: Sized, a: int, b: int) -> float:
     return math.sqrt(total)
 
 
-class Points(NamedTuple):
+class PointCosts(NamedTuple):
     template: Floats  # (dims, T)
     scene: Floats  # (dims, S)
     axes: Sized  # of length dims; as a tuple, that length is compiled in and its loops unroll
     weight: float  # 1 / (2 variance)
-    tree: Tree
+    tree: BoxTree
 
     def clash(self, a: int, b: int) -> bool:
         return a == b

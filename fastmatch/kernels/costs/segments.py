@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from fastmatch.kernels.costs.protocol import Row
-from fastmatch.kernels.costs.space import Tree, look_around
+from fastmatch.kernels.costs.space import BoxTree, look_around
 from fastmatch.kernels.jit import inline
 from fastmatch.model.inputs import Floats
 
@@ -44,12 +44,12 @@ def _distance_squared(u: Four, v: Four) -> float:
     return _dot(error, error)
 
 
-class Segments(NamedTuple):
+class SegmentCosts(NamedTuple):
     template: Floats  # (6, T): the centre, the step from it to an end, the heading, and 1 or 0
     scene: Floats  # (6, S)
     whitening: tuple[Four, ...]  # a tuple stays in registers, where an array would be read again
     give: float  # how far a cost of 1 lets the centre distance differ; inf if without bound
-    tree: Tree
+    tree: BoxTree
 
     def clash(self, a: int, b: int) -> bool:
         return a == b

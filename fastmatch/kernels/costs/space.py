@@ -13,18 +13,18 @@ MARGIN = 1 + 1e-9
 """A reach is widened by this much, so that rounding never hides a node."""
 
 
-class Tree(NamedTuple):
+class BoxTree(NamedTuple):
     """Cells in depth-first order, over scene nodes sorted to match. With none, all are in reach."""
 
     cells: Ints  # (n_cells, 3): nodes START:STOP, and the cell to SKIP to, past its descendants
     boxes: Floats  # (n_cells, 2, dims): the lowest and highest coordinates
 
 
-NO_TREE = Tree(np.empty((0, 3), np.int64), np.empty((0, 2, 0)))
+NO_TREE = BoxTree(np.empty((0, 3), np.int64), np.empty((0, 2, 0)))
 
 
 @kernel
-def fit_boxes(tree: Tree, positions: Floats) -> None:
+def fit_boxes(tree: BoxTree, positions: Floats) -> None:
     """Fill the boxes from (dims, S) positions, children before their parents."""
     cells, boxes = tree
     for cell in range(len(cells) - 1, -1, -1):
@@ -50,7 +50,9 @@ def _gap_squared(boxes: Floats, cell: int, positions: Floats, a: int) -> float:
 
 
 @inline
-def _next_span(tree: Tree, positions: Floats, a: int, reach: float, cell: int) -> tuple[int, ...]:
+def _next_span(
+    tree: BoxTree, positions: Floats, a: int, reach: float, cell: int
+) -> tuple[int, ...]:
     """The next run of nodes whose leaves are in reach, and the cell at which to go on."""
     cells, start, stop = tree.cells, 0, 0
     if len(cells) == 0:
@@ -69,7 +71,7 @@ def _next_span(tree: Tree, positions: Floats, a: int, reach: float, cell: int) -
 
 @inline
 def look_around(
-    costs: Geometry, tree: Tree, positions: Floats, a: int, reach: float, row: Row
+    costs: Geometry, tree: BoxTree, positions: Floats, a: int, reach: float, row: Row
 ) -> int:
     """Put the labels and attributes of all nodes within `reach` of a in `row`; -> how many."""
     reach = reach * MARGIN if len(tree.cells) else np.inf

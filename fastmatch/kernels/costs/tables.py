@@ -17,7 +17,7 @@ def list_all(n_scene: int, cost: float, row: Row) -> int:
     return n_scene
 
 
-class Attributes(NamedTuple):
+class AttributeCosts(NamedTuple):
     template: Floats  # (T, k, T)
     scene: Floats  # (S, k, S)
 
@@ -42,7 +42,7 @@ class Attributes(NamedTuple):
         return count
 
 
-class Affinities(NamedTuple):
+class AffinityCosts(NamedTuple):
     """As `fastmatch.model.pairs.affinities.AffinityPairs`."""
 
     costs: Floats  # (T, S, T, S)
@@ -65,7 +65,7 @@ class Affinities(NamedTuple):
         return len(costs)
 
 
-class Tables(NamedTuple):
+class TableCosts(NamedTuple):
     tables: Floats  # (n_links, S, S), each for i < j
     slots: Ints  # at [i, j - i], the table of i < j, or -1
     floors: Floats  # (n_links,): subtracted from each table

@@ -17,14 +17,14 @@ UNSEEN = 50.0
 """A term this far below the largest, in logarithms, does not change a sum."""
 
 
-class Beliefs(NamedTuple):
+class PrlBeliefs(NamedTuple):
     """Each (T, S)."""
 
     logs: Floats
     values: Floats  # their exponentials, or 0 where NEGLIGIBLE
 
 
-class Batch(NamedTuple):
+class EdgeBatch(NamedTuple):
     """Some edges, and the messages along them."""
 
     edges: Ints  # (n, 2)
@@ -85,7 +85,7 @@ def _take_logarithm(products: Floats, i: int, a: int, out: Floats) -> None:
 
 
 @kernel
-def gather_messages(costs: Costs, batch: Batch, beliefs: Beliefs, out: Floats) -> None:
+def gather_messages(costs: Costs, batch: EdgeBatch, beliefs: PrlBeliefs, out: Floats) -> None:
     """out_i(a) = the sum over the batch's j of log sum_c psi_ij(a, c) b_j(c), plus a constant."""
     products, sums = batch.products, batch.sums
     out[:], products[:] = 0.0, 1.0
@@ -109,7 +109,7 @@ def gather_messages(costs: Costs, batch: Batch, beliefs: Beliefs, out: Floats) -
 
 
 @kernel
-def believe(messages: Floats, unary: Floats, beliefs: Beliefs) -> float:
+def believe(messages: Floats, unary: Floats, beliefs: PrlBeliefs) -> float:
     """b_i = phi_i times the messages, normalised; -> the most that a belief changed.
 
     `messages` is used up. A node with no feasible label gets beliefs of 0.

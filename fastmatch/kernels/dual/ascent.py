@@ -19,7 +19,7 @@ FAINT = 8.0
 """A candidate this many temperatures above its node's best adds nothing to the demand."""
 
 
-class Graph(NamedTuple):
+class FactorGraph(NamedTuple):
     """A sparse problem by its arcs, which are its linked nodes, in both directions.
 
     An arc has one slot for each candidate of its near node.
@@ -46,7 +46,7 @@ class Dual(NamedTuple):
     beliefs: Floats  # (m,): how much more than the bound any assignment with it costs, at least
 
 
-class Scratch(NamedTuple):
+class AscentBuffers(NamedTuple):
     offer: Floats  # (k,)
     row: Floats  # (k,)
     demand: Floats  # (n_labels,): how many nodes want each label, softly counted
@@ -68,7 +68,7 @@ def _two_least(values: Floats, count: int) -> tuple[int, int]:
 
 
 @inline
-def _send(graph: Graph, i: int, arc: int, out: Floats, scratch: Scratch) -> float:
+def _send(graph: FactorGraph, i: int, arc: int, out: Floats, scratch: AscentBuffers) -> float:
     """out[t] = min over s of offer[s] + cost(s, t), less its own minimum, which is returned.
 
     Most pairs cost 0, so the cheapest sources settle most of `out`. The others are read only along
@@ -121,7 +121,7 @@ def _extreme(values: Floats, sign: float) -> float:
 
 
 @inline
-def _collect(graph: Graph, dual: Dual, i: int, scratch: Scratch) -> tuple[float, float]:
+def _collect(graph: FactorGraph, dual: Dual, i: int, scratch: AscentBuffers) -> tuple[float, float]:
     """Node i's beliefs; -> their minimum, and the size of the terms in them."""
     first, stop = graph.starts[i], graph.starts[i + 1]
     beliefs, least, size = dual.beliefs[first:stop], np.inf, 0.0
@@ -143,7 +143,9 @@ def _collect(graph: Graph, dual: Dual, i: int, scratch: Scratch) -> tuple[float,
 
 
 @inline
-def _demand(i: int, beliefs: Floats, labels: Indices, sharpness: float, scratch: Scratch) -> None:
+def _demand(
+    i: int, beliefs: Floats, labels: Indices, sharpness: float, scratch: AscentBuffers
+) -> None:
     """Share node i's demand of 1 among its labels, by the softmin of its beliefs."""
     total, n_left, left = 0.0, 0, 0
     for s in range(len(beliefs)):
@@ -159,7 +161,12 @@ def _demand(i: int, beliefs: Floats, labels: Indices, sharpness: float, scratch:
 
 @kernel
 def sweep(
-    graph: Graph, dual: Dual, forward: bool, room: float, temperature: float, scratch: Scratch
+    graph: FactorGraph,
+    dual: Dual,
+    forward: bool,
+    room: float,
+    temperature: float,
+    scratch: AscentBuffers,
 ) -> float:
     """One pass over the nodes; -> a lower bound on the energy of the candidates that are left.
 
@@ -202,7 +209,7 @@ def sweep(
 
 @kernel
 def ascend(
-    graph: Graph, dual: Dual, bound: float, cutoff: float, heat: float, scratch: Scratch
+    graph: FactorGraph, dual: Dual, bound: float, cutoff: float, heat: float, scratch: AscentBuffers
 ) -> float:
     """A few sweeps, with the prices moved between them; -> the best bound, `bound` included.
 

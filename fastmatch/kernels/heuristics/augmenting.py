@@ -14,7 +14,7 @@ from fastmatch.model.inputs import Floats, Ints
 CELLS_A_LOOKUP = 6
 
 
-class Matching(NamedTuple):
+class PricedMatching(NamedTuple):
     """Each row that has a column has its cheapest one, after the prices are added."""
 
     prices: Floats  # (S,)
@@ -26,7 +26,7 @@ class Matching(NamedTuple):
 
 
 @inline
-def _relax(costs: Floats, state: Matching, i: int, offset: float) -> int:
+def _relax(costs: Floats, state: PricedMatching, i: int, offset: float) -> int:
     """Extend the paths through row i; -> the nearest open column, a free one if tied, or -1."""
     row, distances, previous = costs[i], state.distances, state.previous
     for b in range(len(row)):
@@ -42,7 +42,7 @@ def _relax(costs: Floats, state: Matching, i: int, offset: float) -> int:
 
 
 @kernel
-def augment(costs: Floats, state: Matching, first: int, quota: int) -> tuple[int, int]:
+def augment(costs: Floats, state: PricedMatching, first: int, quota: int) -> tuple[int, int]:
     """Add the rows from `first` on, for about `quota` look-ups.
 
     Returns the next row, or -1 if inf forbids an assignment; and the work done.

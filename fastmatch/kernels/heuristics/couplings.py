@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from fastmatch.kernels.costs.choices import Indices, U, locate
-from fastmatch.kernels.costs.flows import SparseFlows
+from fastmatch.kernels.costs.flows import SparseFlowCosts
 from fastmatch.kernels.costs.protocol import Costs, Row, cost_of, edge_of, survey
 from fastmatch.kernels.jit import generic, inline
 from fastmatch.model.inputs import Floats, Ints
@@ -136,7 +136,7 @@ class Products(NamedTuple):
 class SparseProducts(NamedTuple):
     """As `Products`, where a candidate is coupled only to those of neighbours on both sides."""
 
-    costs: SparseFlows
+    costs: SparseFlowCosts
     n_scene: int
 
     def coupling(self, i: int, c: int, j: int, d: int) -> float:

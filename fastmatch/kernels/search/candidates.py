@@ -7,7 +7,7 @@ from fastmatch.kernels.costs.protocol import BLOCK, Costs, clash, cost_of, edge_
 from fastmatch.kernels.costs.queries import node_cost
 from fastmatch.kernels.jit import inline
 from fastmatch.kernels.search.bits import bits_below
-from fastmatch.kernels.search.state import Plan, Worker
+from fastmatch.kernels.search.state import PassPlan, Worker
 
 ROW_SPEED = 8
 """Entries of a row that are surveyed in the time of one look-up."""
@@ -24,7 +24,7 @@ def _push(worker: Worker, top: int, label: int, cost: float, room: float) -> int
 
 @inline
 def _list_from_anchor(
-    costs: Costs, plan: Plan, worker: Worker, depth: int, j: int, room: float, top: int
+    costs: Costs, plan: PassPlan, worker: Worker, depth: int, j: int, room: float, top: int
 ) -> tuple[int, float]:
     """Write at `top` the labels of level j whose unary and edge to `depth` fit in `room`.
 
@@ -63,7 +63,9 @@ def _add_edge(
 
 
 @inline
-def look_ahead(costs: Costs, plan: Plan, worker: Worker, depth: int, best: float, top: int) -> int:
+def look_ahead(
+    costs: Costs, plan: PassPlan, worker: Worker, depth: int, best: float, top: int
+) -> int:
     """Rewrite the lists for the label just placed at `depth`; -> their end.
 
     That is -1 if nothing cheaper than `best` can follow, and -2 if the stack is full.

@@ -12,12 +12,11 @@ from fastmatch.kernels.search.state import (
     OUT_OF_ROOM,
     PAUSED,
     UNLIMITED,
-    Plan,
+    PassPlan,
     Worker,
 )
+from fastmatch.model.solution import TIE
 
-TIE = 1 - 2e-14
-"""An energy counts as lower only if it is so by more than the rounding of its sum."""
 N_RANKED = 8
 """The cheapest candidates are taken in order; the others as they come."""
 LEAP = 0.5
@@ -34,7 +33,7 @@ def _bring_forward_cheapest(worker: Worker, start: int, stop: int) -> None:
 
 
 @inline
-def _has_equivalent(plan: Plan, worker: Worker, depth: int, label: int) -> bool:
+def _has_equivalent(plan: PassPlan, worker: Worker, depth: int, label: int) -> bool:
     """Of interchangeable nodes, only the arrangement with the lowest labels first is searched."""
     twin = plan.steps[depth].twin
     if twin >= 0 and label < worker.levels[twin].label:
@@ -49,7 +48,7 @@ def _has_equivalent(plan: Plan, worker: Worker, depth: int, label: int) -> bool:
 
 
 @inline
-def _was_reached(plan: Plan, worker: Worker, depth: int) -> bool:
+def _was_reached(plan: PassPlan, worker: Worker, depth: int) -> bool:
     """In a band, what follows depends on the last labels only, so the cheapest way there wins."""
     if len(worker.seen) == 0 or depth < plan.band:
         return False
@@ -70,12 +69,12 @@ def _was_reached(plan: Plan, worker: Worker, depth: int) -> bool:
 
 
 @kernel
-def explore(costs: Costs, plan: Plan, worker: Worker, best: float, quota: int) -> int:
+def explore(costs: Costs, plan: PassPlan, worker: Worker, best: float, quota: int) -> int:
     """Search on for an energy below `best`, for about `quota` look-ups; -> why it stopped."""
     cursor, levels, last = worker.cursor[0], worker.levels, len(plan.steps) - 1
     cursor.best, cursor.work = best, 0
     while cursor.work < quota:
-        depth, limit = cursor.depth, cursor.best * TIE
+        depth, limit = cursor.depth, cursor.best * (1 - TIE)
         level = levels[depth]
         cursor.work += LIST_WORK // 2
         if depth == 0:

@@ -24,7 +24,7 @@ class Layer(NamedTuple):
     merges: bool  # whether the oldest label leaves the window now
 
 
-class Growth(NamedTuple):
+class NextLayer(NamedTuple):
     """The next layer, as far as it has come."""
 
     progress: NDArray[Any]  # (1,) PROGRESS
@@ -45,7 +45,7 @@ def _ends_group(layer: Layer, state: int) -> bool:
 
 
 @inline
-def _flush(costs: Costs, unary: Floats, layer: Layer, growth: Growth, limit: float) -> None:
+def _flush(costs: Costs, unary: Floats, layer: Layer, growth: NextLayer, limit: float) -> None:
     """Add the terms that the whole group shares, and keep what is still cheap enough."""
     progress, node = growth.progress[0], layer.nodes[-1]
     for label in growth.touched[: progress.n_touched]:
@@ -65,7 +65,7 @@ def _flush(costs: Costs, unary: Floats, layer: Layer, growth: Growth, limit: flo
 
 @kernel
 def extend(
-    costs: Costs, unary: Floats, layer: Layer, growth: Growth, limit: float, quota: int
+    costs: Costs, unary: Floats, layer: Layer, growth: NextLayer, limit: float, quota: int
 ) -> int:
     """Extend states while `out` has room, for about `quota` look-ups; -> the work done."""
     progress, row, work = growth.progress[0], growth.row, 0

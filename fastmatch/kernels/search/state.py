@@ -44,7 +44,7 @@ FINISHED, PAUSED, IMPROVED, OUT_OF_ROOM = range(4)
 UNLIMITED = 2**62
 
 
-class Plan(NamedTuple):
+class PassPlan(NamedTuple):
     """One pass over the roots. With all shares 1 and no limit on choices, it misses nothing."""
 
     steps: NDArray[Any]  # (T,) STEP

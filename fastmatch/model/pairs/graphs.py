@@ -10,7 +10,7 @@ from fastmatch.model.inputs import Floats, Ints
 from fastmatch.model.pairs.base import Pairs
 
 
-class _Arcs:
+class WhitenedArcs:
     """One side's arcs, with whitened values, and a last entry that stands for no arc."""
 
     def __init__(self, adjacency: Adjacency, whitening: Floats) -> None:
@@ -34,8 +34,8 @@ class GraphPairs(Pairs):
 
     kind = "graph"
     links: Ints
-    template: _Arcs
-    scene: _Arcs
+    template: WhitenedArcs
+    scene: WhitenedArcs
     n_directions: int
     missing_cost: float
     extra_cost: float
@@ -52,8 +52,8 @@ class GraphPairs(Pairs):
         values = scene.adjacency.arc_values
         check_units(template.adjacency.arc_values, values)
         spread = given_spread("covariance", covariance, values.shape[1]) or spread_of(values.T)
-        self.template = _Arcs(template.adjacency, spread.whitening())
-        self.scene = _Arcs(scene.adjacency, spread.whitening())
+        self.template = WhitenedArcs(template.adjacency, spread.whitening())
+        self.scene = WhitenedArcs(scene.adjacency, spread.whitening())
         ends = np.column_stack([template.adjacency.sources, template.adjacency.keys // 2])
         self.links = np.unique(ends[ends[:, 0] < ends[:, 1]], axis=0)
 

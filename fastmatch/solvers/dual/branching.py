@@ -8,11 +8,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmatch.kernels.dual.ascent import Dual, Graph, Scratch, ascend
+from fastmatch.kernels.dual.ascent import AscentBuffers, Dual, FactorGraph, ascend
 from fastmatch.model.candidates import Candidates
 from fastmatch.model.inputs import Floats
 from fastmatch.model.limits import MEMORY_LIMIT
-from fastmatch.solvers.incumbent import TIE, Incumbent, Slices
+from fastmatch.model.solution import TIE
+from fastmatch.solvers.incumbent import Incumbent, Slices
 
 HEAT = 2.0
 """The temperature of the prices, in gaps per node, times a node's mean number of links."""
@@ -38,7 +39,7 @@ class Branch(NamedTuple):
     prices: Floats
 
 
-def graph_of(listed: Candidates) -> Graph:
+def graph_of(listed: Candidates) -> FactorGraph:
     arcs, runs, n = listed.arcs, listed.runs, listed.n_template
     sizes = np.diff(listed.starts)[arcs.near]
     slots, sources = sizes.cumsum() - sizes, listed.sources[runs]
@@ -48,13 +49,13 @@ def graph_of(listed: Candidates) -> Graph:
     )
     back = (arcs.near * n + arcs.far).searchsorted(arcs.far * n + arcs.near)
     lists = arcs.starts, arcs.far, arcs.floors, slots, slots[back]
-    return Graph(listed.starts, listed.labels, *lists, spans, listed.others, listed.weights)
+    return FactorGraph(listed.starts, listed.labels, *lists, spans, listed.others, listed.weights)
 
 
-def scratch_for(listed: Candidates) -> Scratch:
+def scratch_for(listed: Candidates) -> AscentBuffers:
     longest, n_labels = np.diff(listed.starts).max(), int(listed.labels[-1]) + 1
     (offer, row), (demand, momentum) = np.empty((2, longest)), np.zeros((2, n_labels))
-    return Scratch(offer, row, demand, momentum, np.full(n_labels, -1), np.zeros(1, np.int64))
+    return AscentBuffers(offer, row, demand, momentum, np.full(n_labels, -1), np.zeros(1, np.int64))
 
 
 def branch_and_bound(best: Incumbent) -> Slices:
@@ -63,10 +64,10 @@ def branch_and_bound(best: Incumbent) -> Slices:
     best.job.budget.work += 4 * len(listed.weights)
     n_slots = np.diff(listed.starts)[listed.arcs.near].sum()
     if BYTES_A_SLOT * n_slots < min(MEMORY_LIMIT / 2, KEPT_BYTES + 1000 * len(listed.weights)):
-        yield from _Tree(best, listed).explore()
+        yield from _Brancher(best, listed).explore()
 
 
-class _Tree:
+class _Brancher:
     def __init__(self, best: Incumbent, listed: Candidates) -> None:
         self.best, self.listed, self.budget = best, listed, best.job.budget
         self.graph, self.scratch = graph_of(listed), scratch_for(listed)

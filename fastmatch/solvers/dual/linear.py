@@ -7,8 +7,9 @@ import numpy as np
 from fastmatch.model.inputs import Floats
 from fastmatch.model.limits import Budget
 from fastmatch.model.pairs.flows import FlowPairs
+from fastmatch.model.solution import TIE
 from fastmatch.solvers.assignment import WORK_A_CELL, assign_candidates, assign_in_slices
-from fastmatch.solvers.incumbent import TIE, Incumbent, Slices
+from fastmatch.solvers.incumbent import Incumbent, Slices
 from fastmatch.solvers.job import PRODUCTS_A_LOOKUP, row_slices
 
 

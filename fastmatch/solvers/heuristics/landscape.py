@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmatch.kernels.costs.choices import Indices
-from fastmatch.kernels.costs.flows import SparseFlows
+from fastmatch.kernels.costs.flows import SparseFlowCosts
 from fastmatch.kernels.heuristics.couplings import (
     Couplings,
     DenseMatrix,
@@ -105,7 +105,7 @@ def _all_pairs(problem: Problem, energy: float) -> Landscape:
         couplings = Products(pairs.template, pairs.scene, np.empty(n_scene))
     elif isinstance(pairs, AffinityPairs):
         couplings = DenseMatrix(pairs.costs.reshape(n_template * n_scene, -1))
-    elif isinstance(arrays.costs, SparseFlows):
+    elif isinstance(arrays.costs, SparseFlowCosts):
         couplings = SparseProducts(arrays.costs, n_scene)
     else:
         couplings = Surveyed(arrays.costs, n_scene, link_starts, links, penalty, arrays.row())

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fastmatch.kernels.search.explore import TIE
-from fastmatch.kernels.search.layers import ARRIVAL, PROGRESS, Growth, Layer, extend
-from fastmatch.kernels.search.state import Plan
+from fastmatch.kernels.search.layers import ARRIVAL, PROGRESS, Layer, NextLayer, extend
+from fastmatch.kernels.search.state import PassPlan
+from fastmatch.model.solution import TIE
 from fastmatch.solvers.costs import Compiled
 from fastmatch.solvers.job import Map
 from fastmatch.solvers.search.passes import Best
@@ -23,7 +23,7 @@ class Beam:
     This one expands each state once, so it is never worse than polynomial.
     """
 
-    def __init__(self, arrays: Compiled, plan: Plan, best: Best, width: int) -> None:
+    def __init__(self, arrays: Compiled, plan: PassPlan, best: Best, width: int) -> None:
         self.arrays, self.plan, self.best, self.width = arrays, plan, best, width
         self.over, self.quota = False, 0
         self.lowest_dropped = np.inf  # a bound on all that was dropped for want of width
@@ -47,7 +47,7 @@ class Beam:
         """Yields the work of each step."""
         (_, unary, n_scene, _), band = self.arrays, self.plan.band
         nodes = self.plan.steps["node"].copy()
-        growth = Growth(
+        growth = NextLayer(
             np.zeros(1, PROGRESS),
             np.full(n_scene, np.array((np.inf, 0, 0), ARRIVAL)),
             np.empty(n_scene + 1, np.int64),
@@ -75,10 +75,10 @@ class Beam:
             labels[k : k + 2] = parents[labels[k + 1]], own[labels[k + 1]]
         self.best.offer(float(energies.min()), labels)
 
-    def _grow(self, layer: Layer, growth: Growth, rest: float) -> Iterator[int]:
+    def _grow(self, layer: Layer, growth: NextLayer, rest: float) -> Iterator[int]:
         growth.progress[0], cutoff = (0, 0, 0), np.inf
         while growth.progress["state"] < len(layer.energies):
-            limit = min(cutoff, self.best.energy * TIE - rest) if rest < np.inf else 0.0
+            limit = min(cutoff, self.best.energy * (1 - TIE) - rest) if rest < np.inf else 0.0
             yield extend(self.arrays.costs, self.arrays.unary, layer, growth, limit, self.quota)
             states = growth.out[: growth.progress["n_out"].item()]
             if len(states) > 2 * self.width:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fastmatch.kernels.search.explore import TIE
+from fastmatch.model.solution import TIE
 from fastmatch.solvers.costs import compiled, cost_sizes
 from fastmatch.solvers.job import Answer
 from fastmatch.solvers.search.search import SAFE, Search
@@ -25,7 +25,7 @@ def conclude(search: Search) -> Answer:
 
 def _was_blurred(search: Search, energy: float) -> bool:
     """Whether a hugely negative cost, which the answer does not use, rounded the others away."""
-    rounding = (1 - TIE) * search.best.energy
+    rounding = TIE * search.best.energy
     if rounding <= VISIBLE * abs(energy):
         return False
     problem = search.job.problem

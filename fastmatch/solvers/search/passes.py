@@ -14,7 +14,7 @@ from fastmatch.kernels.search.state import (
     OUT_OF_ROOM,
     SEEN,
     UNLIMITED,
-    Plan,
+    PassPlan,
     Worker,
 )
 from fastmatch.model.inputs import Ints
@@ -46,12 +46,14 @@ class Best:
             self.energy, self.labels = energy, labels.copy()
 
 
-class _Stack:
+class _Explorer:
     """A worker, with the memory that it has grown into."""
 
     __slots__ = ("n_seen", "root", "status", "stride", "worker")
 
-    def __init__(self, arrays: Compiled, plan: Plan, width: int, root: int, stride: int) -> None:
+    def __init__(
+        self, arrays: Compiled, plan: PassPlan, width: int, root: int, stride: int
+    ) -> None:
         count = len(plan.steps)
         room = min(count * width, 8) * (arrays.n_scene + 64) + 64 * count
         merges = plan.band < count - 1 and plan.max_discrepancies == UNLIMITED
@@ -68,7 +70,9 @@ class _Stack:
         )
         self.status, self.n_seen, self.root, self.stride = -1, 0, root, stride
 
-    def advance(self, arrays: Compiled, plan: Plan, best: float, quota: int) -> tuple[float, int]:
+    def advance(
+        self, arrays: Compiled, plan: PassPlan, best: float, quota: int
+    ) -> tuple[float, int]:
         """-> the best energy now, and the work done."""
         if self.n_seen > len(self.worker.seen) // 2:
             size = min(MAX_SEEN, 8 << self.n_seen.bit_length())
@@ -99,11 +103,11 @@ class Pass:
     """A search for labels cheaper than `best` and than `ceiling`."""
 
     def __init__(
-        self, arrays: Compiled, plan: Plan, width: int, best: Best, ceiling: float = np.inf
+        self, arrays: Compiled, plan: PassPlan, width: int, best: Best, ceiling: float = np.inf
     ) -> None:
         self.plan, self.width, self.best = plan, width, best
         self.ceiling = ceiling
-        self.stacks = [_Stack(arrays, plan, width, 0, 1)]
+        self.stacks = [_Explorer(arrays, plan, width, 0, 1)]
         self.roots_left, self.work_per_root, self.stalled = len(plan.roots), 0.0, 0
         self.complete = True  # False once a worker has had to give up its roots
 
@@ -130,7 +134,7 @@ class Pass:
             results = [stacks[0].advance(arrays, self.plan, energy, quota)]
         else:
             step = partial(
-                _Stack.advance,
+                _Explorer.advance,
                 arrays=arrays,
                 plan=self.plan,
                 best=energy,
@@ -152,7 +156,7 @@ class Pass:
         first = self.stacks[0]
         first.stride = first.worker.cursor["stride"] = N_WORKERS
         for root in range(first.root + 1, min(first.root + N_WORKERS, len(self.plan.roots))):
-            self.stacks.append(_Stack(arrays, self.plan, self.width, root, N_WORKERS))
+            self.stacks.append(_Explorer(arrays, self.plan, self.width, root, N_WORKERS))
 
     def _time_roots(self, work: int) -> None:
         n_roots = len(self.plan.roots)

@@ -7,11 +7,12 @@ from itertools import chain
 import numpy as np
 
 from fastmatch.kernels.costs.queries import total_energy
-from fastmatch.kernels.costs.segments import Segments
-from fastmatch.kernels.search.state import UNLIMITED, Plan
+from fastmatch.kernels.costs.segments import SegmentCosts
+from fastmatch.kernels.search.state import UNLIMITED, PassPlan
 from fastmatch.model.inputs import Ints
+from fastmatch.model.solution import TIE
 from fastmatch.solvers.costs import NO_UNARY
-from fastmatch.solvers.job import Job
+from fastmatch.solvers.job import SolveJob
 from fastmatch.solvers.search.passes import Best, Pass
 from fastmatch.solvers.search.space import (
     band_floors,
@@ -28,13 +29,13 @@ PROOF_SPAN = 256
 STEP_WORK = 20
 """Look-ups' worth of time that it takes to plan one level of a pass."""
 MAX_TABLE_CELLS = 2**19
-SAFE = 1 - 1e-12
+SAFE = 1 - 10 * TIE
 """A bound is lowered by this much, to stay one after rounding."""
 NO_TWINS = np.empty(0, np.int64)
 
 
 class Search:
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: SolveJob) -> None:
         self.job, self.space = job, search_space(job.problem)
         self.arrays = self.space.arrays
         self.is_complete = job.band >= len(job.order) - 1
@@ -87,7 +88,7 @@ class Search:
         """Tell the proof that the edges among the levels from `first` on cost at least `energy`."""
         self.proof.plan.steps["rest"][:first] = self.edge_bound = energy * SAFE
 
-    def _plan(self, first: int, pace: float | None, discrepancies: int) -> tuple[Plan, int]:
+    def _plan(self, first: int, pace: float | None, discrepancies: int) -> tuple[PassPlan, int]:
         order, band, pairs = self.job.order[first:], self.job.band, self.job.problem.pairs
         unary, roots = (NO_UNARY, self.all_nodes) if first else (self.arrays.unary, self.roots)
         links, n_pairs = None, math.comb(pairs.n_template, 2)
@@ -100,7 +101,7 @@ class Search:
             steps["twin"] = previous_twins(self.template_classes[order])
         twins = self.scene_twins if pace is None else NO_TWINS
         seconds = UNLIMITED if pace is None else 8 << 2 * min(discrepancies, 16)
-        return Plan(steps, band, seconds, discrepancies, unary, roots, twins), width
+        return PassPlan(steps, band, seconds, discrepancies, unary, roots, twins), width
 
     def find_twins(self) -> None:
         """Have every exact pass from now on skip arrangements of interchangeable nodes."""
@@ -119,7 +120,7 @@ class Search:
 
     def tabulate_when_due(self) -> None:
         """Look segments' costs up in tables, once the search has cost more than filling them."""
-        if isinstance(self.arrays.costs, Segments) and self.is_complete:
+        if isinstance(self.arrays.costs, SegmentCosts) and self.is_complete:
             n_cells = (len(self.job.order) * self.arrays.n_scene) ** 2 // 2
             if n_cells <= min(MAX_TABLE_CELLS, self.work // 4):
                 self.arrays = tabulated(self.arrays, len(self.job.order))

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmatch.kernels.costs.choices import Choices
-from fastmatch.kernels.costs.flows import Flows, SparseFlows
-from fastmatch.kernels.costs.points import Points
+from fastmatch.kernels.costs.choices import ChoiceCosts
+from fastmatch.kernels.costs.flows import FlowCosts, SparseFlowCosts
+from fastmatch.kernels.costs.points import PointCosts
 from fastmatch.kernels.costs.protocol import Costs
-from fastmatch.kernels.costs.segments import Segments
-from fastmatch.kernels.costs.space import SKIP, Tree, fit_boxes
-from fastmatch.kernels.costs.tables import Affinities, Tables
+from fastmatch.kernels.costs.segments import SegmentCosts
+from fastmatch.kernels.costs.space import SKIP, BoxTree, fit_boxes
+from fastmatch.kernels.costs.tables import AffinityCosts, TableCosts
 from fastmatch.model.inputs import Floats, Ints
 from fastmatch.model.pairs.affinities import AffinityPairs
 from fastmatch.model.pairs.flows import SparseFlowPairs
@@ -50,10 +50,10 @@ def _off_diagonal(tables: Floats) -> Floats:
     return tables.reshape(count, n * n)[:, 1:].reshape(count, n - 1, n + 1)[:, :, :n]
 
 
-def _flow_floors(costs: Flows | SparseFlows) -> Floats:
+def _flow_floors(costs: FlowCosts | SparseFlowCosts) -> Floats:
     """Each flow times the least distance, or the largest if it is negative."""
     floors, (template, scene) = np.zeros_like(costs.floors), flow_values(costs)
-    scene = _off_diagonal(scene) if isinstance(costs, Flows) and scene.shape[1] > 1 else scene
+    scene = _off_diagonal(scene) if isinstance(costs, FlowCosts) and scene.shape[1] > 1 else scene
     for flows, distances in zip(template, scene, strict=True):
         floors += np.minimum(flows * distances.min(), flows * distances.max())
     return floors
@@ -61,7 +61,7 @@ def _flow_floors(costs: Flows | SparseFlows) -> Floats:
 
 def band_floors(problem: Problem, costs: Costs, order: Ints, band: int) -> Floats:
     """Terms that sum to what the search's `costs` lack of the problem's, over the model's edges."""
-    if isinstance(costs, Flows | Affinities):
+    if isinstance(costs, FlowCosts | AffinityCosts):
         rows = enumerate(order.tolist())
         return np.concatenate([costs.floors[i, order[k + 1 : k + 1 + band]] for k, i in rows])
     links, floors = _link_floors(problem, costs)
@@ -70,13 +70,13 @@ def band_floors(problem: Problem, costs: Costs, order: Ints, band: int) -> Float
 
 def _link_floors(problem: Problem, costs: Costs) -> tuple[Ints, Floats]:
     """(n, 2) template pairs, and the floor of each."""
-    if isinstance(problem.pairs, SparseFlowPairs) and isinstance(costs, SparseFlows):
+    if isinstance(problem.pairs, SparseFlowPairs) and isinstance(costs, SparseFlowCosts):
         links = problem.pairs.links
         return links, costs.floors[problem.pairs.template.find(*links.T)]
     if isinstance(problem.pairs, ChoicePairs):
         arcs = problem.pairs.candidates.arcs
         return np.column_stack([arcs.near, arcs.far]), arcs.floors / 2
-    if isinstance(problem.pairs, TablePairs) and isinstance(costs, Tables):
+    if isinstance(problem.pairs, TablePairs) and isinstance(costs, TableCosts):
         return problem.pairs.links, costs.floors
     return np.empty((0, 2), np.int64), NO_FLOORS
 
@@ -86,19 +86,19 @@ def _build(problem: Problem) -> Space:
     costs, unary, scene_order = arrays.costs, arrays.unary, None
     floors = _floors(unary.min(axis=1)) if len(unary) else NO_FLOORS
     unary = unary - floors[:, None] if len(unary) else unary
-    if isinstance(costs, Tables):
+    if isinstance(costs, TableCosts):
         least = _off_diagonal(costs.tables).min(axis=(1, 2), initial=np.inf)
         costs = costs._replace(floors=_floors(least))
-    elif isinstance(problem.pairs, AffinityPairs) and isinstance(costs, Affinities):
+    elif isinstance(problem.pairs, AffinityPairs) and isinstance(costs, AffinityCosts):
         costs = costs._replace(floors=problem.pairs.floors)
-    elif isinstance(costs, Flows | SparseFlows):
+    elif isinstance(costs, FlowCosts | SparseFlowCosts):
         costs = costs._replace(floors=_flow_floors(costs))
-    elif isinstance(problem.pairs, ChoicePairs) and isinstance(costs, Choices):
+    elif isinstance(problem.pairs, ChoicePairs) and isinstance(costs, ChoiceCosts):
         costs = costs._replace(floors=problem.pairs.candidates.arcs.floors)
-    elif isinstance(costs, Points | Segments) and arrays.n_scene >= TREE_FROM:
-        dims = len(costs.axes) if isinstance(costs, Points) else 2
+    elif isinstance(costs, PointCosts | SegmentCosts) and arrays.n_scene >= TREE_FROM:
+        dims = len(costs.axes) if isinstance(costs, PointCosts) else 2
         cells, scene_order = _cells(costs.scene[:dims].T)
-        tree = Tree(cells, np.empty((len(cells), 2, dims)))
+        tree = BoxTree(cells, np.empty((len(cells), 2, dims)))
         costs = costs._replace(scene=costs.scene.take(scene_order, axis=1), tree=tree)
         fit_boxes(tree, costs.scene[:dims])
         unary = unary.take(scene_order, axis=1) if len(unary) else unary
@@ -128,7 +128,9 @@ def tabulated(arrays: Compiled, n_template: int) -> Compiled:
     """The same costs, with a table for every pair."""
     links = np.column_stack(np.triu_indices(n_template, 1))
     tables = arrays.tables(links)
-    return arrays._replace(costs=Tables(tables, slots_of(links, n_template), np.zeros(len(links))))
+    return arrays._replace(
+        costs=TableCosts(tables, slots_of(links, n_template), np.zeros(len(links)))
+    )
 
 
 def twin_classes(count: int, traits: Iterable[Floats]) -> Ints:

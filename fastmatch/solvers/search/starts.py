@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fastmatch.kernels.search.explore import TIE
 from fastmatch.kernels.search.greedy import Partial, place
+from fastmatch.model.solution import TIE
 from fastmatch.solvers.assignment import assign_in_slices
 from fastmatch.solvers.search.search import SAFE, Search
 
@@ -49,4 +49,4 @@ def assign_by_unaries(search: Search) -> None:
     lowest = float(unary[np.arange(len(labels)), labels].sum())
     search.unary_bound = lowest * SAFE
     search.offer(labels[search.job.order])
-    search.proven = search.best.energy <= lowest / TIE
+    search.proven = search.best.energy * (1 - TIE) <= lowest

@@ -7,8 +7,8 @@ from typing import TypeAlias, TypeVar
 
 import numpy as np
 
-from fastmatch.kernels.costs.graphs import Graphs
-from fastmatch.solvers.job import Answer, Job, Map, serial_map, thread_map
+from fastmatch.kernels.costs.graphs import GraphCosts
+from fastmatch.solvers.job import Answer, Map, SolveJob, serial_map, thread_map
 from fastmatch.solvers.order import is_rarer_backwards
 from fastmatch.solvers.search.beam import Beam
 from fastmatch.solvers.search.conclusion import conclude
@@ -40,10 +40,10 @@ def memory(n_template: int, n_scene: int, band: int) -> float:
     return MAX_ALIVE * (24.0 * n_template * min(band, PROOF_SPAN) + 20.0 * n_scene)
 
 
-def solve(job: Job) -> Answer:
-    """A band is the same model from either end, so the search starts at the more telling one."""
+def solve(job: SolveJob) -> Answer:
+    """A band is the same model from either end, so the search starts where fewer pairs fit."""
     backwards, budget, problem = is_rarer_backwards(job), job.budget, job.problem
-    schedule = Schedule(job._replace(order=job.order[::-1].copy()) if backwards else job)
+    schedule = PassSchedule(job._replace(order=job.order[::-1].copy()) if backwards else job)
     default = DEFAULT_WORK + 300.0 * problem.n_template * problem.n_scene
     with budget.at_most(default if job.by_default else np.inf):
         schedule.start(budget.limit * GREEDY_SHARE)
@@ -54,10 +54,10 @@ def solve(job: Job) -> Answer:
     return found
 
 
-class Schedule:
+class PassSchedule:
     """A search that can be run a turn at a time."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: SolveJob) -> None:
         self.job, self.search, self.is_long = job, Search(job), False
         self.turns = _turns(self.search)
 
@@ -134,7 +134,7 @@ def _in_turn(*queues: Iterator[Pass | Beam]) -> Iterator[Pass | Beam]:
 def _embeddings(search: Search) -> Iterator[Pass]:
     """In a graph, a placement that misses no edge is found along the adjacency lists alone."""
     costs = search.arrays.costs
-    if isinstance(costs, Graphs):
+    if isinstance(costs, GraphCosts):
         for parts in (4096, 256, 16, 1) if costs.scene.values.size else (1,):
             if costs.missing_cost / parts < search.best.energy:
                 yield from _slices(search.new_pass(ceiling=costs.missing_cost / parts))
@@ -149,7 +149,7 @@ def _preparations(search: Search) -> Iterator[Pass | Beam]:
 
 
 def _narrow(search: Search, ceiling: float = np.inf) -> Iterator[Pass]:
-    """One discrepancy; and if it takes many looks at each pair, first one that hopes for more."""
+    """One discrepancy; and if it takes many looks at each pair, first one under a lower ceiling."""
     limited, may_narrow = search.new_pass(pace=0.1, discrepancies=1, ceiling=ceiling), True
     dear = DEAR_PASS + 4 * search.arrays.n_scene**2
     for _ in _slices(limited):
@@ -175,7 +175,7 @@ def _wider(search: Search) -> Iterator[Pass | Beam]:
 
 
 def _russian_dolls(search: Search) -> Iterator[Pass]:
-    """Solve ever longer tails of the order, each with the help of the last."""
+    """Russian doll search: solve ever longer suffixes of the order, each bounded by the last."""
     n_levels = len(search.job.order)
     stride = 1 + n_levels // 16 if search.is_complete else 4
     for first in reversed(range(1, n_levels - 2, stride)):
