@@ -1,6 +1,9 @@
 """Sparse, quadratic assignment and multi-graph problems, on one thread."""
 
+import contextlib
+import io
 import tempfile
+import timeit
 from itertools import combinations
 from pathlib import Path
 
@@ -9,6 +12,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 import fastmatch as fm
+from fastmatch.generators import planted_network
 
 
 def lists(template, scene, n_candidates, width):
@@ -45,6 +49,9 @@ class Sparse:
     def time_solve(self, _):
         self.solve()
 
+    def time_restart_from_the_answer(self, _):
+        fm.solve(fm.Problem.from_sparse(*self.lists), start=self.found.assignment, budget=1e5)
+
     def peakmem_solve(self, _):
         self.solve()
 
@@ -77,6 +84,68 @@ class QuadraticAssignment:
 
     def track_energy(self, _):
         return self.energy
+
+
+def track_overshoot_of_a_time_limit():
+    """On a dense problem of 1,500 nodes, given half a second."""
+    rng = np.random.default_rng(0)
+    fm.solve(fm.Problem.from_qap(*rng.random((2, 330, 330))), budget=2e7)
+    problem = fm.Problem.from_qap(*rng.random((2, 1500, 1500)))
+    return timeit.timeit(lambda: fm.solve(problem, time_limit=0.5), number=1) - 0.5
+
+
+track_overshoot_of_a_time_limit.unit = "seconds"
+
+
+class SparseMatrices:
+    """Two networks of 600 nodes, aligned as a quadratic assignment problem."""
+
+    def setup(self):
+        self.case = planted_network(600, 600, 0.02, hubs=0.5, rng=0)
+        self.found = self.solve()
+
+    def solve(self):
+        return fm.solve(fm.Problem.from_qap(-self.case.template, self.case.scene), budget=1e8)
+
+    def time_solve(self):
+        self.solve()
+
+    def peakmem_solve(self):
+        self.solve()
+
+    def track_accuracy(self):
+        return self.case.accuracy(self.found.assignment)
+
+
+class ScipyDropIn:
+    def setup(self):
+        from fastmatch.dropin.scipy import quadratic_assignment
+
+        self.matrices = np.random.default_rng(0).poisson(0.5, (50, 50)), cdist(*views(1, 50, 0) * 2)
+        self.solve = lambda: quadratic_assignment(*self.matrices)
+        self.found = self.solve()
+
+    def time_solve(self):
+        self.solve()
+
+    def track_cost_over_scipys(self):
+        from scipy.optimize import quadratic_assignment
+
+        return self.found.fun / quadratic_assignment(*self.matrices).fun
+
+
+def track_joint_energy_over_the_truths():
+    """The mean over noisy views, on which a search can stop in a poor local minimum."""
+    ratios = []
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        seen = rng.normal(rng.random((12, 2)), 0.05, (8, 12, 2))
+        problems = {
+            (g, h): fm.Problem.from_points(seen[g], seen[h]) for g, h in combinations(range(8), 2)
+        }
+        found = sum(one.energy for one in fm.solve_jointly(problems).values())
+        ratios.append(found / sum(one.energy(range(12)) for one in problems.values()))
+    return np.mean(ratios)
 
 
 class Jointly:
@@ -112,3 +181,9 @@ class ReadProblem:
 
     def time_read(self):
         fm.read_problem(self.path)
+
+    def time_command(self):
+        from fastmatch.cli.main import main
+
+        with contextlib.redirect_stdout(io.StringIO()):
+            main(["solve", str(self.path), "--budget", "1e6"])

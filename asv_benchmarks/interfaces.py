@@ -118,17 +118,18 @@ class AstroalignImages:
 
 
 class Pygmtools:
-    params = (30, 300)
-    param_names = ("n_scene",)
+    params = ([(12, 30, 2), (12, 300, 2), (40, 40, 15)],)
+    param_names = ("T, S and noise",)
 
-    def setup(self, n_scene):
+    def setup(self, job):
         from fastmatch.dropin.pygmtools import solve
 
-        self.planted = template, scene, _ = planted_points(12, n_scene, 2, rng=0)
-        wanted, present = (np.float32(cdist(side, side) / 6) for side in (template, scene))
-        gaps = (present[:, None, :, None] - wanted[:, None, :]).reshape(12 * n_scene, -1)
+        n_template, n_scene, noise = job
+        self.planted = template, scene, _ = planted_points(*job, rng=0)
+        wanted, present = (np.float32(cdist(side, side) / 3 / noise) for side in (template, scene))
+        gaps = (present[:, None, :, None] - wanted[:, None, :]).reshape(n_template * n_scene, -1)
         affinity = np.exp(-np.minimum(gaps**2, 20))
-        self.solve = lambda: solve(affinity, 12, n_scene)
+        self.solve = lambda: solve(affinity, n_template, n_scene)
         self.matching = self.solve()
 
     def time_solve(self, _):

@@ -3,15 +3,22 @@
 import subprocess
 import sys
 
+LISTS = """fm.Problem.from_sparse(
+    (20, 20), np.argwhere(np.ones((20, 20))), -rng.random(400),
+    rng.integers(400, size=(5000, 2)), -rng.random(5000), 0
+)"""
 CALLS = {
     "match_points": "fm.match_points(template, scene)",
     "solve": "fm.solve(fm.Problem.from_points(template, scene))",
+    "from_qap": "fm.solve(fm.Problem.from_qap(*rng.random((2, 30, 30))), budget=1e7)",
+    "solve_jointly": f"fm.solve_jointly({{pair: {LISTS} for pair in [(0, 1), (0, 2), (1, 2)]}})",
 }
 
 
 def script(call):
     planted = "template, scene, _ = fm.generators.planted_points(15, 200, 1, missing=0.2, rng=0)"
-    return f"import fastmatch as fm\n{planted}\n{CALLS[call]}"
+    imports = "import numpy as np, fastmatch as fm; rng = np.random.default_rng(0)"
+    return f"{imports}\n{planted}\n{CALLS[call]}"
 
 
 class Start:

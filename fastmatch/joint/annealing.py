@@ -10,7 +10,11 @@ from fastmatch.model.limits import Budget
 from fastmatch.solvers.heuristics.landscape import ROUNDING
 
 TRIES = 80
-"""In one annealing, for each node."""
+MOST_GRAPHS = 12
+"""One annealing makes this many tries for each node of at most this many graphs.
+
+A try prices every problem, so the time then grows as their number does.
+"""
 COOLING = [*np.geomspace(0.2, 0.015, 7).tolist(), 0.0]
 """The share of the tries that go uphill."""
 N_PICKS = 12
@@ -29,7 +33,8 @@ class Annealer:
     def anneal(self, cliques: Ints) -> Ints:
         """The best cliques that one cooling from these meets."""
         state, count = self.state_of(cliques), self.graphs.count
-        n_tries = TRIES * len(cliques) // len(COOLING) if len(self.real) else 0
+        n_nodes = len(cliques) * min(count, MOST_GRAPHS) // count
+        n_tries = TRIES * n_nodes // len(COOLING) if len(self.real) else 0
         at_once = 1 + CALL_WORK // (5 * count**2)
         for rate in COOLING:
             for done in range(0, n_tries, at_once):

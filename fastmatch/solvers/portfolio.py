@@ -9,12 +9,12 @@ import numpy as np
 
 from fastmatch.model.limits import require_memory
 from fastmatch.model.pairs.affinities import SPARSE, AffinityPairs
-from fastmatch.model.pairs.flows import BYTES_A_CELL, FlowPairs, SparseFlowPairs
+from fastmatch.model.pairs.flows import FlowPairs, SparseFlowPairs
 from fastmatch.model.pairs.tables import TablePairs
 from fastmatch.model.solution import TIE
 from fastmatch.solvers.dual.branching import branch_and_bound
 from fastmatch.solvers.dual.linear import assign_linearly, gilmore_lawler
-from fastmatch.solvers.heuristics.frank_wolfe import frank_wolfe
+from fastmatch.solvers.heuristics.frank_wolfe import frank_wolfe, iterated_frank_wolfe
 from fastmatch.solvers.heuristics.local import local_search
 from fastmatch.solvers.heuristics.memetic import memetic_search
 from fastmatch.solvers.incumbent import Incumbent, Slices
@@ -33,6 +33,7 @@ FAVOUR = 16
 HEAD_STARTS = {"qap": 2**16, "affinity": 2**17, "tables": 2**20}
 LONG_HEAD_START = 2**25
 """The pruned search runs alone for this long: longer on attributes, where it mostly succeeds."""
+QAP_BYTES_A_CANDIDATE = 250
 MAX_FIELD_CELLS = 2**24
 MAX_LISTED_CELLS = 2**22
 TABU_LEADS_UP_TO = 128
@@ -59,7 +60,7 @@ def solve(job: SolveJob) -> Answer:
     size = problem.n_template * problem.n_scene if listed is None else len(listed.unary)
     if problem.pairs.kind == "qap":
         advice = "Align large networks with match_graphs, or list candidates for from_sparse."
-        require_memory(BYTES_A_CELL * size, "A search over all pairs of nodes", advice)
+        require_memory(QAP_BYTES_A_CANDIDATE * size, "A search over all pairs of nodes", advice)
     default = DEFAULT_WORK + WORK_A_CANDIDATE * size
     with budget.at_most(default if job.by_default else math.inf):
         if listed is None:
@@ -109,7 +110,8 @@ def _beside_search(schedule: PassSchedule, best: Incumbent, each: Map) -> list[C
     if isinstance(pairs, AffinityPairs):
         methods = [Contender(local_search(best), 1), proof(1 / 2)]
         if pairs.costs.size <= 2 * MAX_LISTED_CELLS:
-            methods.append(Contender(branch_and_bound(best), 1, clock=16 * pairs.costs.size))
+            wait = 2**21 + 16 * pairs.costs.size
+            methods.append(Contender(branch_and_bound(best), 1, clock=wait))
         return methods
     if isinstance(pairs, TablePairs) and pairs.tables.size <= MAX_LISTED_CELLS:
         wait = 4 * pairs.tables.size
@@ -125,6 +127,9 @@ def _beside_search(schedule: PassSchedule, best: Incumbent, each: Map) -> list[C
 
 def _on_flows(best: Incumbent, pairs: FlowPairs | SparseFlowPairs) -> list[Contender]:
     methods = [Contender(local_search(best), 1), Contender(frank_wolfe(best, pairs), 8, clock=-1)]
+    if pairs.n_template > TABU_LEADS_UP_TO:
+        wait = 100 * pairs.n_template * pairs.n_scene
+        methods.append(Contender(iterated_frank_wolfe(best, pairs), 2, clock=wait))
     if isinstance(pairs, SparseFlowPairs):
         return methods
     if pairs.n_template == pairs.n_scene <= TABU_LEADS_UP_TO:

@@ -11,7 +11,7 @@ from fastmatch.model.methods import shares_a_label
 from fastmatch.model.pairs.base import Pairs
 
 BYTES_A_CELL = 100
-"""Of a dense matrix, or of the table of all pairs of nodes, while a problem is built and solved."""
+"""Of a dense matrix, while a problem is built."""
 BYTES_AN_ENTRY = 200
 """And for each row and each entry of a sparse matrix."""
 LARGEST_ENTRY = LARGEST**0.5
