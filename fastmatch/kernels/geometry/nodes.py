@@ -8,12 +8,14 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from fastmatch.kernels.geometry.raster import Raster, look_up
+from fastmatch.kernels.geometry.batch import RATIO, ROOM, Batch, frame_at
+from fastmatch.kernels.geometry.raster import FAR, Raster, pixel_of
 from fastmatch.kernels.geometry.tree import Tree, within
 from fastmatch.kernels.geometry.vectors import (
     ZERO,
-    Rows,
+    Axes,
     Vector,
+    combine,
     direction,
     dot,
     int64,
@@ -68,10 +70,11 @@ class Nodes(Protocol):
     def agrees(self, row: int, half: Vector, leeway: float, turn: float) -> bool:
         """Whether this node has about that length and direction, give or take `turn` radians."""
 
-    def support(
-        self, raster: Raster, rows: Rows, centre: Vector, half: Vector, spread: Vector, room: float
-    ) -> tuple[float, int]:
-        """Roughly the sum of `ratio` over all nodes, if each has this `room`; and the work."""
+    def support(self, raster: Raster, batch: Batch, count: int, check: Axes) -> int:
+        """Set each hypothesis' RATIO to about the sum of `ratio` over all nodes; -> the work.
+
+        `check` is a row of each of the `Checks`.
+        """
 
 
 @inline
@@ -123,13 +126,20 @@ class Points(NamedTuple):
     def agrees(self, row: int, half: Vector, leeway: float, turn: float) -> bool:
         return True
 
-    def support(
-        self, raster: Raster, rows: Rows, centre: Vector, half: Vector, spread: Vector, room: float
-    ) -> tuple[float, int]:
+    def support(self, raster: Raster, batch: Batch, count: int, check: Axes) -> int:
         """The nearest node alone, under a bell of finite width that needs no division."""
-        _, peak, narrowness = spread
-        bell = max(1.0 - look_up(raster, centre) * narrowness, 0.0) ** 2
-        return (1.0 + room * peak) * bell * bell, 3
+        (place, _, (_, peak, narrowness)), values = check, batch.values
+        squares = raster.squares
+        for n in range(np.uint64(count)):
+            origin, axes = frame_at(values, n)
+            batch.indexes[n] = pixel_of(raster, combine(origin, axes, place))
+        for n in range(np.uint64(count)):
+            values[n + RATIO] = squares[np.uint64(batch.indexes[n])]
+        for n in range(np.uint64(count)):
+            bell = 1.0 - values[n + RATIO] * (narrowness / FAR)
+            bell = bell * bell if bell > 0.0 else 0.0
+            values[n + RATIO] = (1.0 + values[n + ROOM] * peak) * bell * bell
+        return 10 + count
 
 
 @inline
@@ -184,15 +194,17 @@ class Segments(NamedTuple):
         aside = (mine * other - dot(own, half) ** 2) / (longer * longer + 1e-300)
         return longer < 1.6 * shorter + leeway and aside < (leeway + turn * shorter) ** 2
 
-    def support(
-        self, raster: Raster, rows: Rows, centre: Vector, half: Vector, spread: Vector, room: float
-    ) -> tuple[float, int]:
-        variance = spread[0]
-        count, work = within(self.tree, centre, -1.0, 9.0 * variance + 0.1 * dot(half, half), rows)
-        total = 0.0
-        for n in range(count):
-            total += ratio_of(self, int64(rows[n]), centre, half, variance)
-        return total, work + 25 * count
+    def support(self, raster: Raster, batch: Batch, count: int, check: Axes) -> int:
+        (place, extent, (variance, _, _)), work = check, 0
+        for n in range(np.uint64(count)):
+            origin, axes = frame_at(batch.values, n)
+            centre, half = combine(origin, axes, place), combine(ZERO, axes, extent)
+            reach, total = 9.0 * variance + 0.1 * dot(half, half), 0.0
+            n_found, cost = within(self.tree, centre, -1.0, reach, batch.found)
+            for row in batch.found[:n_found]:
+                total += ratio_of(self, int64(row), centre, half, variance)
+            batch.values[n + RATIO], work = total, work + cost + 25 * n_found
+        return work
 
 
 n_ends = generic(Nodes.n_ends)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastmatch.kernels.geometry.vectors import Vector, int64, load
+from fastmatch.kernels.geometry.vectors import Vector, int64, load, plus
 from fastmatch.kernels.jit import inline, kernel
 from fastmatch.model.inputs import Floats
 
@@ -21,43 +21,40 @@ ORIGIN = 2.0**40
 
 
 class Raster(NamedTuple):
-    squares: NDArray[np.uint8]  # (z, y, x), powers of two: FAR * (distance / REACH)**2
+    squares: NDArray[np.uint8]  # FAR * (distance / REACH)**2, or else FAR
+    sides: tuple[int, int, int]  # powers of two
     resolution: float  # pixels to the unit
     phantoms: float  # the density of the nodes that wrapping brings from elsewhere
 
 
 @inline
-def look_up(raster: Raster, place: Vector) -> float:
-    """The squared distance to the nearest node as a share of REACH squared, or else 1."""
-    depth, height, width = raster.squares.shape
-    x = int64(place[0] * raster.resolution + ORIGIN) & (width - 1)
-    y = int64(place[1] * raster.resolution + ORIGIN) & (height - 1)
-    z = int64(place[2] * raster.resolution + ORIGIN) & (depth - 1)
-    return float(raster.squares[np.uint64(z), np.uint64(y), np.uint64(x)] * (1.0 / FAR))
+def _index(raster: Raster, x: int, y: int, z: int) -> int:
+    width, height, depth = raster.sides
+    return (x & (width - 1)) + width * ((y & (height - 1)) + height * (z & (depth - 1)))
+
+
+@inline
+def _pixels(raster: Raster, place: Vector) -> Vector:
+    return plus((ORIGIN, ORIGIN, ORIGIN), place, raster.resolution)
+
+
+@inline
+def pixel_of(raster: Raster, place: Vector) -> int:
+    x, y, z = _pixels(raster, place)
+    return _index(raster, int64(x), int64(y), int64(z))
 
 
 @kernel
 def paint(points: Floats, raster: Raster) -> None:
     """Enter the points in a table that is FAR everywhere."""
-    depth, height, width = raster.squares.shape
-    layers, squares = REACH if depth > 1 else 0, raster.squares
+    layers, squares = REACH if raster.sides[2] > 1 else 0, raster.squares
     for row in range(len(points)):
-        x, y, z = load(points, row)
-        x, y, z = (
-            x * raster.resolution + ORIGIN,
-            y * raster.resolution + ORIGIN,
-            z * raster.resolution + ORIGIN,
-        )
+        x, y, z = _pixels(raster, load(points, row))
         for k in range(int(z) - layers, int(z) + layers + 1):
             for j in range(int(y) - REACH, int(y) + REACH + 1):
                 aside = (j + 0.5 - y) ** 2 + ((k + 0.5 - z) ** 2 if layers else 0.0)
                 if aside < REACH**2:
                     for step in range(-REACH, REACH + 1):
-                        i = int(x) + step
-                        at = (
-                            np.uint64(k & (depth - 1)),
-                            np.uint64(j & (height - 1)),
-                            np.uint64(i & (width - 1)),
-                        )
-                        square = int((aside + (i + 0.5 - x) ** 2) * (FAR / REACH**2))
-                        squares[at] = min(int64(squares[at]), square)
+                        at = np.uint64(_index(raster, int(x) + step, j, k))
+                        square = (aside + (int(x) + step + 0.5 - x) ** 2) * (FAR / REACH**2)
+                        squares[at] = min(int64(squares[at]), int(square))

@@ -11,6 +11,7 @@ from fastmatch.kernels.geometry.vectors import (
     ZERO,
     Axes,
     Rows,
+    Vector,
     combine,
     direction,
     distance,
@@ -47,6 +48,7 @@ class Pattern(NamedTuple):
     """A sample, measured once for a whole scan."""
 
     sample: Sample
+    origin: Vector  # its first node
     inverse: Axes  # the dual of its frame
     n_checks: int
     leeway: float  # in the length of a side
@@ -177,6 +179,5 @@ def next_pattern(
     )
     sound = shortest > 0.0 and abs(volume(inverse)) * longest**3 < 1e3
     far = guess.high * longest * guess.stretch + leeway if sound else 0.0
-    return Pattern(
-        sample, inverse, count, leeway, sides, guess.low * shortest / guess.stretch - leeway, far
-    )
+    near = guess.low * shortest / guess.stretch - leeway
+    return Pattern(sample, a, inverse, count, leeway, sides, near, far)

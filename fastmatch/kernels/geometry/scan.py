@@ -1,8 +1,4 @@
-"""Lay a minimal sample on every set of scene nodes that fits it, and keep the best hypotheses.
-
-Each hypothesis meets a sequential probability ratio test on a few verification points, as in
-randomised RANSAC (Matas and Chum, 2005). Nearly all are dropped after four look-ups.
-"""
+"""Lay a minimal sample on every set of scene nodes that fits it, and keep the best hypotheses."""
 
 import math
 from typing import NamedTuple
@@ -11,22 +7,14 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from fastmatch.kernels.geometry.association import Pairing
-from fastmatch.kernels.geometry.frames import Guess, Sample, Seeds, frame, sow, volume
-from fastmatch.kernels.geometry.nodes import (
-    Checks,
-    Nodes,
-    agrees,
-    half_of,
-    likeness,
-    room_of,
-    support,
-)
+from fastmatch.kernels.geometry.batch import BATCH, Batch, enter
+from fastmatch.kernels.geometry.frames import Guess, Sample, Seeds, frame, volume
+from fastmatch.kernels.geometry.nodes import Checks, agrees, half_of, likeness, room_of
 from fastmatch.kernels.geometry.raster import Raster
 from fastmatch.kernels.geometry.samples import DRAW, LEAF, Pattern, Sampler, next_pattern
 from fastmatch.kernels.geometry.tree import Tree, first_row, within
 from fastmatch.kernels.geometry.vectors import (
     ZERO,
-    Axes,
     Rows,
     Singles,
     Vector,
@@ -40,12 +28,12 @@ from fastmatch.kernels.geometry.vectors import (
     squared_distance,
     times,
 )
+from fastmatch.kernels.geometry.verification import verify
 from fastmatch.kernels.jit import frequent, inline
 
 QUOTA = 20_000_000
 """The work after which a call returns, so that Python can look at the clock."""
-REJECT = 0.04
-"""The likelihood ratio at which a hypothesis is dropped."""
+ALL = np.uint64(2**64 - 1)
 CROWDED = 0.4
 """Where the noise is more than this share of the spacing, a hypothesis can show nothing."""
 
@@ -61,13 +49,21 @@ class Zone(NamedTuple):
     angle: float  # the greatest turn
 
 
-class Scratch(NamedTuple):
+class Rings(NamedTuple):
+    """Lists of scene nodes: those for each further node of a sample, and those NEARBY a leaf."""
+
+    rows: Rows  # (5, S + 1)
+    offsets: Singles  # (5, 3, S + 64), from the leaf's middle; only of lists that are sifted again
+
+
+SECOND, THIRD, FOURTH, NEARBY, BOTH = map(int64, range(5))
+"""BOTH has those for the third node that suit the second as well as the first."""
+
+
+class Workspace(NamedTuple):
     checks: Checks
-    rows: Rows  # (5, S + 1): three RINGS, the rows NEARBY a leaf, and those that a QUERY found
-    offsets: Singles  # (3, S + 32): of the nearby rows, from the leaf's middle
-
-
-NEARBY, QUERY = 3, 4
+    rings: Rings
+    batch: Batch
 
 
 @inline
@@ -80,36 +76,44 @@ def _likeness(pairing: Pairing, node: int, row: int) -> float:
 
 
 @inline
-def _gather(tree: Tree, leaf: int, pattern: Pattern, scratch: Scratch) -> tuple[Vector, int, int]:
+def _measure(tree: Tree, rings: Rings, k: int, count: int, middle: Vector) -> None:
+    at = rings.offsets[k]
+    for n in range(np.uint64(count)):
+        at[0, n], at[1, n], at[2, n] = minus(load(tree.points, int64(rings.rows[k, n])), middle)
+
+
+@inline
+def _gather(tree: Tree, leaf: int, pattern: Pattern, rings: Rings) -> tuple[Vector, int, int]:
     """List the rows that may be in a ring round a node of the leaf; -> its middle, count, work."""
     cell = (1 << tree.depth) + leaf
     low, high = load(tree.boxes, 2 * cell), load(tree.boxes, 2 * cell + 1)
     middle, radius = times(plus(low, high, 1.0), 0.5), 0.5 * distance(low, high)
     near, far = pattern.near - radius, pattern.far + radius
-    count, work = within(tree, middle, near * abs(near), far * far, scratch.rows[NEARBY])
-    for n in range(count):
-        x, y, z = minus(load(tree.points, int64(scratch.rows[NEARBY, n])), middle)
-        scratch.offsets[0, n], scratch.offsets[1, n], scratch.offsets[2, n] = x, y, z
-    return middle, count, work + 2 * count
+    count, work = within(tree, middle, near * abs(near), far * far, rings.rows[NEARBY])
+    _measure(tree, rings, NEARBY, count, middle)
+    return middle, count, work + count
 
 
 @inline
-def _ring(scratch: Scratch, k: int, count: int, centre: Vector, least: float, most: float) -> int:
-    """List in ring k the nearby rows that are this far from a centre; -> how many."""
-    at, f, size = scratch.offsets, np.float32, int64(0)
+def _sift(
+    rings: Rings, source: int, target: int, count: int, centre: Vector, least: float, most: float
+) -> int:
+    """Copy the rows that are this far from a centre from one list to another; -> how many."""
+    at, f, size = rings.offsets[source], np.float32, int64(0)
     rounding = 4e-7 * (abs(centre[0]) + abs(centre[1]) + abs(centre[2]) + most)
     low, high = f(max(least - rounding, 0.0) ** 2), f((most + rounding) ** 2)
     x, y, z = f(centre[0]), f(centre[1]), f(centre[2])
-    for start in range(0, count, 32):
-        bits = np.uint32(0)
-        for lane in range(32):  # a loop that vectorises
+    for start in range(0, count, 64):
+        bits = np.uint64(0)
+        for lane in range(64):  # a loop that vectorises
             n = np.uint64(start + lane)
             squared = (at[0, n] - x) ** 2 + (at[1, n] - y) ** 2 + (at[2, n] - z) ** 2
-            bits = np.uint32(bits | np.uint32(1 << lane) * ((squared > low) & (squared <= high)))
-        left = int64(bits) & ((1 << min(count - start, 32)) - 1)
+            bits |= np.uint64((squared > low) & (squared <= high)) << np.uint64(lane)
+        left = bits & (ALL >> np.uint64(64 - min(count - start, 64)))
         while left:
-            row = scratch.rows[NEARBY, np.uint64(start + trailing_zeros(left))]
-            scratch.rows[k, np.uint64(size)], size, left = row, size + 1, left & (left - 1)
+            row = rings.rows[source, np.uint64(start) + trailing_zeros(left)]
+            rings.rows[target, np.uint64(size)], size = row, size + 1
+            left &= left - np.uint64(1)
     return size
 
 
@@ -123,63 +127,55 @@ def _scales(
 
 
 @inline
-def _verify(
-    scene: Nodes, raster: Raster, scratch: Scratch, count: int, presence: float, a: int, axes: Axes
-) -> tuple[float, int]:
-    """The likelihood ratio of the verification points, or 0 once it is too low; and the work."""
-    checks, origin, room = scratch.checks, load(scene.tree.points, a), room_of(scene.tree, a)
-    odds, work, room = 1.0, 10, room / (1.0 + room * raster.phantoms)
-    for k in range(count):
-        centre = combine(origin, axes, load(checks.centres, k))
-        half = combine(ZERO, axes, load(checks.halves, k))
-        spread = load(checks.spreads, k)
-        ratio, cost = support(scene, raster, scratch.rows[QUERY], centre, half, spread, room)
-        odds, work = odds * (1.0 - presence + presence * ratio), work + cost
-        if k >= 3 and odds < REJECT:
-            return 0.0, work
-    return odds, work
-
-
-@inline
-def _test_rings(
+def _lay(
     pairing: Pairing,
     raster: Raster,
     guess: Guess,
     pattern: Pattern,
-    scratch: Scratch,
+    space: Workspace,
     seeds: Seeds,
-    counts: Sample,
-    limits: tuple[float, float],
-) -> tuple[float, float, int]:
-    """Test the hypotheses that lay the sample's first node on row counts[0].
+    place: tuple[Sample, Vector, float],
+    state: tuple[int, float],
+) -> tuple[tuple[int, float], float, int]:
+    """Enter the hypotheses that lay the sample's first node on one row, testing each full batch.
 
-    The other counts are those of the rings. `limits` are the odds to beat and the greatest turn.
-    Returns the odds to beat now, the hypotheses' total weight, and the work.
+    `place` has that row and the rings' counts, the leaf's middle, and the greatest turn. `state`
+    has the batch's count and the odds to beat. Returns it anew, the total weight, and the work.
     """
     template, scene, points = pairing.template, pairing.scene, pairing.scene.tree.points
     own, sides, leeway, stretch = pattern.sample, pattern.sides, pattern.leeway, guess.stretch
-    a, (floor, angle), total, work = counts[0], limits, 0.0, 0
-    origin, start = load(points, a), load(template.tree.points, own[0])
-    first, turn = minus(load(template.tree.points, own[1]), start), leeway / (guess.low * sides[0])
+    (counts, middle, angle), (count, floor), (checks, rings, batch) = place, state, space
+    a, total, work = counts[0], 0.0, 0
+    origin, room = load(points, a), room_of(scene.tree, a)
+    room /= 1.0 + room * raster.phantoms
+    first = minus(load(template.tree.points, own[1]), pattern.origin)
     shrink, low, high = volume(pattern.inverse) * guess.handedness, guess.low, guess.high
-    for second in range(counts[1]):
-        b = int64(scratch.rows[0, second])
-        end, by_two = load(points, b), (low, high)
-        if guess.size > 2:
-            by_two = _scales(by_two, distance(origin, end), sides[0], leeway, stretch)
+    turn = leeway / (low * sides[0])
+    if guess.size > 2:
+        _measure(scene.tree, rings, THIRD, counts[2], middle)
+    for second in range(counts[1] if counts[2] and counts[3] else 0):
+        b = int64(rings.rows[SECOND, np.uint64(second)])
+        end, by_two, n_thirds = load(points, b), (low, high), int64(1)
         if angle + turn < math.pi:
             cosine = dot(first, minus(end, origin)) / (sides[0] * distance(origin, end))
             if cosine < math.cos(min(angle + turn + math.log(stretch), math.pi)):
                 continue
-        for third in range(counts[2] if work < 4 * QUOTA else 0):
-            c, fit, work = a, by_two, work + 4
+        if guess.size > 2:
+            by_two = _scales(by_two, distance(origin, end), sides[0], leeway, stretch)
+            least = by_two[0] * sides[3] / stretch - leeway
+            most = by_two[1] * sides[3] * stretch + leeway
+            n_thirds = _sift(rings, THIRD, BOTH, counts[2], minus(end, middle), least, most)
+            work += 10 + counts[2] // 8
+        for third in range(n_thirds if work < 4 * QUOTA else 0):
+            c, fit = a, by_two
             if guess.size > 2:
-                c = int64(scratch.rows[1, third])
+                c = int64(rings.rows[BOTH, np.uint64(third)])
+            if guess.size > 2 and low < high:
                 fit = _scales(fit, distance(end, load(points, c)), sides[3], leeway, stretch)
-                if fit[0] <= fit[1]:
-                    fit = _scales(fit, distance(origin, load(points, c)), sides[1], leeway, stretch)
+                fit = _scales(fit, distance(origin, load(points, c)), sides[1], leeway, stretch)
+                work += 4
             for fourth in range(counts[3] if fit[0] <= fit[1] else 0):
-                rows = a, b, c, int64(scratch.rows[2, fourth]) if guess.size > 3 else a
+                rows = a, b, c, int64(rings.rows[FOURTH, fourth]) if guess.size > 3 else a
                 axes = frame(scene.tree, rows, stretch > 1.0, guess.handedness)
                 weight, work = 1.0, work + 4
                 if stretch > 1.0:
@@ -189,18 +185,17 @@ def _test_rings(
                     weight *= agrees(
                         scene, rows[k], combine(ZERO, axes, half), 3 * guess.noise, turn
                     )
-                if not weight:
-                    continue
-                odds, cost = _verify(
-                    scene, raster, scratch, pattern.n_checks, guess.presence, a, axes
-                )
-                for k in range(guess.size if scene.features.table.shape[1] else 0):
+                for k in range(guess.size if scene.features.table.shape[1] and weight else 0):
                     weight *= _likeness(pairing, own[k], rows[k])
-                total, work, odds = total + weight, work + cost, odds * weight
-                if odds > floor:
-                    ends = start, origin
-                    floor, _ = sow(seeds, guess, odds, (own, rows), ends, pattern.inverse, axes)
-    return floor, total, work
+                enter(batch.values, count, origin, axes, room, weight)
+                for k in range(4):
+                    batch.samples[np.uint64(count), k] = rows[k]
+                count, total = count + (weight > 0.0), total + weight
+                if count == BATCH:
+                    full = count, floor
+                    floor, cost = verify(scene, raster, guess, pattern, checks, batch, seeds, full)
+                    count, work = int64(0), work + cost
+    return (count, floor), total, work
 
 
 @frequent
@@ -210,7 +205,7 @@ def scan(
     guess: Guess,
     zone: Zone,
     sampler: Sampler,
-    scratch: Scratch,
+    space: Workspace,
     seeds: Seeds,
     n_samples: int,
 ) -> tuple[int, int]:
@@ -220,12 +215,12 @@ def scan(
     """
     tree, progress, done, work = pairing.scene.tree, sampler.progress, 0, 0
     floor, total, n_leaves, scanned = 1e-300, 0.0, 1 << tree.depth, 1e-300
+    (checks, rings, batch), count = space, int64(0)
     choosy = pairing.scene.features.table.shape[1] + len(pairing.listed) > 0
     while done < n_samples and work < QUOTA:
-        queried = scratch.rows[QUERY]
-        pattern = next_pattern(pairing.template, raster, guess, sampler, scratch.checks, queried)
+        pattern = next_pattern(pairing.template, raster, guess, sampler, checks, batch.found)
         own, work = pattern.sample, work + 1000 + 600 * sampler.n_tries
-        offset = minus(load(pairing.template.tree.points, own[0]), zone.centre)
+        offset = minus(pattern.origin, zone.centre)
         expected = plus(zone.target, offset, zone.scale)
         allowed = (zone.radius + zone.slope * math.sqrt(dot(offset, offset)) + pattern.leeway) ** 2
         least_room = (guess.noise / CROWDED) ** tree.dims / pairing.weights[own[0]]
@@ -240,33 +235,30 @@ def scan(
                 if choosy and not _likeness(pairing, own[0], a):
                     continue
                 if n_nearby < 0:
-                    middle, n_nearby, cost = _gather(tree, leaf, pattern, scratch)
+                    middle, n_nearby, cost = _gather(tree, leaf, pattern, rings)
                     work += cost
                 b = c = d = int64(1)
                 for k in range(guess.size - 1):
                     least = guess.low * pattern.sides[k] / guess.stretch - pattern.leeway
                     most = guess.high * pattern.sides[k] * guess.stretch + pattern.leeway
-                    size = _ring(
-                        scratch, k, n_nearby if b else 0, minus(origin, middle), least, most
-                    )
+                    among, centre = n_nearby if b else 0, minus(origin, middle)
+                    size = _sift(rings, NEARBY, k, among, centre, least, most)
                     listed, size = (size, int64(0)) if choosy else (int64(0), size)
                     for n in range(listed):
-                        row = scratch.rows[k, size] = scratch.rows[k, n]
+                        row = rings.rows[k, size] = rings.rows[k, n]
                         size += _likeness(pairing, own[k + 1], int64(row)) > 0.0
                     b, c, d = size if k == 0 else b, size if k == 1 else c, size if k == 2 else d
-                    work += 8 + n_nearby // 4 + 3 * listed
-                floor, weight, cost = _test_rings(
-                    pairing,
-                    raster,
-                    guess,
-                    pattern,
-                    scratch,
-                    seeds,
-                    (a, b, c, d),
-                    (floor, zone.angle),
+                    work += 8 + n_nearby // 8 + 3 * listed
+                place = (a, b, c, d), middle, zone.angle
+                (count, floor), weight, cost = _lay(
+                    pairing, raster, guess, pattern, space, seeds, place, (count, floor)
                 )
                 total, work = total + weight, work + cost
             floor = max(floor, 0.3 * guess.bar * total / max(scanned, 1.0))
+        floor, cost = verify(
+            pairing.scene, raster, guess, pattern, checks, batch, seeds, (count, floor)
+        )
+        count, work = int64(0), work + cost
         if progress[LEAF] == n_leaves:
             progress[DRAW], progress[LEAF], done = progress[DRAW] + 1, 0, done + 1
     for k in range(len(seeds.odds)):

@@ -7,11 +7,12 @@ from operator import attrgetter
 import numpy as np
 
 from fastmatch.kernels.geometry.association import Pairing
+from fastmatch.kernels.geometry.batch import BATCH, Batch
 from fastmatch.kernels.geometry.frames import Seeds
 from fastmatch.kernels.geometry.nodes import Checks
 from fastmatch.kernels.geometry.putative import sample_pairs
 from fastmatch.kernels.geometry.samples import DRAW, Sampler
-from fastmatch.kernels.geometry.scan import Scratch, Zone, scan
+from fastmatch.kernels.geometry.scan import Rings, Workspace, Zone, scan
 from fastmatch.kernels.geometry.vectors import ZERO, Rows
 from fastmatch.matching.driver import CERTAIN, OVERWHELMING
 from fastmatch.matching.geometry.comparison import widen
@@ -44,10 +45,7 @@ class Geometric:
             spread, (low, high) = refiner.family.sampling.spread, options.scales
             stiff = options._replace(model="affine", scales=(low / spread, high * spread))
             self.refiners.append(refiner.under(stiff))
-        counts = self.job.template.count, self.job.scene.count
-        checks, offsets = np.empty((3, MOST_CHECKS, 3)), np.zeros((3, max(counts) + 32), np.float32)
-        rows = np.empty((5, max(counts) + 1), np.int32)
-        self.scratch = Scratch(Checks(checks[0], checks[1], checks[2]), rows, offsets)
+        self.space = _workspace(max(self.job.template.count, self.job.scene.count))
         pairs = np.empty((MOST_SEEDS, MOST_PAIRS, 2), np.int32)
         self.seeds = np.empty(MOST_SEEDS, np.int32), pairs, np.empty((MOST_SEEDS, 4, 4))
         self.uses: dict[tuple[bool, float, float], Floats] = {}
@@ -188,12 +186,18 @@ class Geometric:
             done, work = sample_pairs(pairing, guess, sampler, self.job.putative, seeds, count)
         else:
             raster = other.raster(tier.level)
-            done, work = scan(
-                pairing, raster, guess, self.zone, sampler, self.scratch, seeds, count
-            )
+            done, work = scan(pairing, raster, guess, self.zone, sampler, self.space, seeds, count)
         tier.drawn += done
         self.refiner.budget.work += work + 10_000
         return seeds
+
+
+def _workspace(count: int) -> Workspace:
+    checks, rows = np.empty((3, MOST_CHECKS, 3)), np.empty((6, count + 1), np.int32)
+    samples, indexes = np.empty((BATCH, 4), np.int32), np.empty(BATCH, np.intp)
+    batch = Batch(np.empty(17 * BATCH), samples, indexes, rows[5])
+    rings = Rings(rows[:5], np.zeros((5, 3, count + 64), np.float32))
+    return Workspace(Checks(checks[0], checks[1], checks[2]), rings, batch)
 
 
 def _is_among(pairs: list[list[int]], assignments: list[Rows], size: int) -> bool:

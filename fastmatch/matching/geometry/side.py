@@ -136,7 +136,7 @@ class Index:
     def raster(self, noise: float) -> Raster:
         """One whose pixels suit this noise, unless so many would crowd the table by wrapping."""
         if self._halves is not None:  # segments are verified in the tree
-            return Raster(np.empty((1, 1, 1), np.uint8), 1e9, 0.0)
+            return Raster(np.empty(1, np.uint8), (1, 1, 1), 1e9, 0.0)
         axes, thickness = (3, REACH / 2) if self.tree.sphere else (self.dims, 1)
         most = PIXELS_PER_NODE * self.count
         most = 1 << max(LEAST_PIXELS, min(8 * most, 4 * LEAST_PIXELS), most).bit_length() - 1
@@ -150,7 +150,8 @@ class Index:
                 sides[sides.index(max(sides))] //= 2
             folded = 1 / math.prod(map(min, sides, spans)) - 1 / math.prod(spans)
             phantoms = self.count * folded * resolution**self.dims * thickness
-            raster = Raster(np.empty([1, *sides[::-1]][-3:], np.uint8), resolution, phantoms)
+            shape = sides[0], sides[1], math.prod(sides[2:])
+            raster = Raster(np.empty(math.prod(sides), np.uint8), shape, resolution, phantoms)
             raster.squares.fill(FAR)
             paint(self.tree.points, raster)
             kept = self._rasters  # never changed in place, as threads share it
