@@ -14,10 +14,11 @@ from fastmatch.matching.pool import Pool
 from fastmatch.matching.verdict import CONVINCING, MAX_ALTERNATIVES, Placement, is_rival
 from fastmatch.model.limits import Budget
 
-CERTAIN = 10.0
-"""Evidence that ends the search, once the rivals have been sought."""
-OVERWHELMING = 45.0
-"""With less, only a faithful copy is spared a thorough look for runners-up."""
+SUFFICIENT, CERTAIN = 7.0, 10.0
+"""Evidence that ends the search; and, if the inputs have structure, what must be left of it."""
+OVERWHELMING, LOOK_WORK = 45.0, 500_000
+"""With less, and no faithful copy, as much work again and this much more go to a look for
+structure. If that is what made the best, its like turn up about as often as it did."""
 MISS = 0.02
 """A stream ends when it would have found what it looks for, but for this chance."""
 EXTRA_SHARE, EXTRA_WORK = 0.5, 80_000_000
@@ -102,9 +103,10 @@ def probe(matcher: Matcher[S], budget: Budget, work: float) -> Placement | None:
 
 
 def _is_certain(pool: Pool) -> bool:
-    if not pool.kept or (best := pool.kept[0]).evidence < CERTAIN:
+    if not pool.kept or (best := pool.kept[0]).evidence < SUFFICIENT:
         return False
-    return best.evidence - pool.penalty(best) > (CONVINCING if best.faithful else CERTAIN)
+    least = CERTAIN if pool.shows_structure and not best.faithful else CONVINCING
+    return best.evidence - pool.penalty(best) > least
 
 
 def _is_crowded(pool: Pool) -> bool:
@@ -112,15 +114,18 @@ def _is_crowded(pool: Pool) -> bool:
 
 
 def _seek_rivals(matcher: Matcher[S], pool: Pool, budget: Budget, thorough: bool) -> None:
-    """Look harder if the best is in doubt, or has runners-up that clutter would not give."""
-    limit = math.inf if thorough else 9 * budget.work + 4 * EXTRA_WORK
+    """Look for copies of the best. Then look for weaker ones, for long if there is structure."""
+    long = math.inf if thorough else 9 * budget.work + 4 * EXTRA_WORK
+    short = long
     for effort in (2,) if thorough else (0, 1):
         for stream in _in_turn(matcher.rivals(pool.kept[0], effort), budget):
             _advance(matcher, stream, pool, budget)
-            if budget.work > limit or (not thorough and _is_crowded(pool)):
+            if budget.work > (long if pool.shows_structure else short):
                 return
-        doubtful = pool.kept[0].evidence < OVERWHELMING and not pool.kept[0].faithful
-        if not (doubtful or (len(pool.kept) > 1 and pool.kept[1].evidence > 0)):
+            if not thorough and _is_crowded(pool):
+                return
+        best, short = pool.kept[0], 2 * budget.work + LOOK_WORK
+        if not (pool.shows_structure or (best.evidence < OVERWHELMING and not best.faithful)):
             return
 
 

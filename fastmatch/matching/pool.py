@@ -34,6 +34,11 @@ class Pool:
         self.kept: list[Placement] = []
         self.most_copies = most_copies
 
+    @property
+    def shows_structure(self) -> bool:
+        """Whether a second placement has evidence that the model's clutter seldom gives."""
+        return len(self.kept) > 1 and self.kept[1].evidence > 0
+
     def others(self, new: Placement) -> list[Placement] | None:
         """Those kept that are distinct from `new`; None if one of the rest is as good."""
         table, others = np.array([one.assignment for one in self.kept]), []

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from fastmatch.matching.driver import CERTAIN, probe, search
+from fastmatch.matching.driver import search
 from fastmatch.matching.geometry import reasons
-from fastmatch.matching.geometry.comparison import is_partial, missing_option
+from fastmatch.matching.geometry.comparison import better_explanation
 from fastmatch.matching.geometry.job import Job
 from fastmatch.matching.geometry.options import Options
 from fastmatch.matching.geometry.proposals import Geometric
@@ -19,9 +19,6 @@ from fastmatch.model.match import Match, Names
 
 BUDGET, BUDGET_PER_NODE = 3 * 10**9, 12_000
 """The work allowed where there is no time limit."""
-PROBE_WORK, LOOSE = 500_000, 0.17
-UNSLICED = 0.65
-"""A placement with less than this share of the nodes may be a slice of a mirror image."""
 
 
 def match_sides(
@@ -45,7 +42,7 @@ def match_sides(
     matcher = Geometric(refiner)
     pool, finished = search(matcher, budget, options.all_occurrences)
     best = pool.judged(pool.kept[0]) if pool.kept else None
-    reason = _better_explanation(refiner, best)
+    reason = better_explanation(refiner, best)
     if best and best.convincing and not reason:
         rest = (one for one in pool.kept[1:] if options.all_occurrences or is_rival(one, best))
         placements = [_finish(refiner, one) for one in (best, *map(pool.judged, rest))]
@@ -97,48 +94,11 @@ def _shortage(template: Side, scene: Side, putative: Ints | None, options: Optio
     needed = max(needed - scene.segments, 2)
     counts = {"template": template.count, "scene": scene.count}
     if putative is not None:
-        counts["list of candidates"] = min(len(set(column)) for column in putative[:99].T.tolist())
-        if counts["list of candidates"] < needed:
-            counts["list of candidates"] = min(len(np.unique(column)) for column in putative.T)
+        counts["list of candidates"] = min(np.count_nonzero(np.bincount(x)) for x in putative.T)
     for side, count in counts.items():
         if count < needed:
             return reasons.too_few(side, count, needed)
     return ""
-
-
-def _better_explanation(refiner: Refiner, best: Placement | None) -> str:
-    """A reason, if the data are far better explained by something that the options forbid."""
-    options, job, convincing = refiner.options, refiner.job, bool(best and best.convincing)
-    if best and convincing:
-        if option := missing_option(refiner, best):
-            return reasons.RESCALED if option == "scale" else reasons.distorted(option)
-        if is_partial(refiner, best):
-            return reasons.PARTIAL
-        if _is_loose(best) and options.model == "rigid" and not (job.sky or len(job.owners)):
-            scale = refiner.family.scale_of(best.pose.matrix) / refiner.family.ratio
-            affine = options._replace(model="affine", scales=(scale / 1.3, scale * 1.3), noise=None)
-            if _outdoes(Geometric(refiner.under(affine)), best, 0.3, 20 * PROBE_WORK):
-                return reasons.distorted("affine")
-        if len(job.owners) or best.n_pairs >= UNSLICED * min(job.template.count, job.scene.count):
-            return ""
-    if options.reflection or options.max_angle is not None:
-        return ""
-    mirror = Geometric(refiner, hands=(-1.0,))
-    return reasons.MIRRORED * _outdoes(mirror, best, 1 if convincing else 0.15, PROBE_WORK)
-
-
-def _is_loose(one: Placement) -> bool:
-    """Whether its pairs may be near misses, from which no wider model could be grown."""
-    rmsd = one.pose.wider_rmsd or one.rmsd
-    return not one.faithful and rmsd > LOOSE * one.pose.spacing
-
-
-def _outdoes(matcher: Geometric, best: Placement | None, share: float, work: float) -> bool:
-    """Whether a brief search finds far better. It takes a share of the work so far, and more."""
-    budget = matcher.refiner.budget
-    other = probe(matcher, budget, share * budget.work + work)
-    least = max(2 * best.evidence if best else 0, CERTAIN)
-    return bool(other and other.convincing and other.evidence > least)
 
 
 def _finish(refiner: Refiner, one: Placement) -> Placement:
@@ -148,6 +108,10 @@ def _finish(refiner: Refiner, one: Placement) -> Placement:
     family, given = refiner.family, refiner.options.noise
     noise = noise * family.unit if given is None else given
     transform = family.export(refiner.fit, underdetermined)
-    return Placement(
-        assignment, one.evidence, rmsd * family.unit, noise, transform, False, confidence, *one[7:]
+    return one._replace(
+        assignment=assignment,
+        confidence=confidence,
+        rmsd=rmsd * family.unit,
+        noise=noise,
+        transform=transform,
     )

@@ -160,7 +160,7 @@ class Planner:
         for scales, hand in product(ranges, hands):
             noise = level * math.sqrt(scales[0] * scales[1]) if self.reverse else level
             tier = self._tier(scales, noise * finer, overlap, hand, self.reverse, draws)
-            tier.batch, tier.level, tier.brief = draws, noise, not effort
+            tier.batch, tier.level, tier.brief = 1 if effort == 1 else draws, noise, not effort
             tier.guess = tier.guess._replace(bar=0.0 if effort else tier.guess.bar / 5)
             if shaped:
                 tier.guess = tier.guess._replace(size=self.dims, low=1.0, high=1.0, stretch=1.0)
@@ -170,8 +170,9 @@ class Planner:
                 )
             tiers.append(tier)
             if effort and not (self.noise or best.faithful):  # a closer fit may hide behind it
+                closer = overlap._replace(prior=0.05)
                 tiers.append(
-                    self._tier(scales, noise / NOISE_STEP**2, overlap, hand, self.reverse, draws)
+                    self._tier(scales, noise / NOISE_STEP**2, closer, hand, self.reverse, draws)
                 )
             if best.patchy and not (effort or self.noise or self.listed):
                 steps, scales = (NOISE_STEP, NOISE_STEP**2), self._near(best, 1.25)
@@ -242,13 +243,15 @@ class Planner:
                 margin = self._forecast(
                     own, other, overlap, noise / spacing / (100 if finest else 1.7)
                 )
-                if margin < -6 and not (overlap is WHOLE and (given or noise < 0.05 * usual)):
-                    continue
                 # A level is needed if a copy convinces at it, unless a coarser one finds that too.
                 plain = self._forecast(own, other, overlap, noise / spacing)
                 needed = noise < REQUIRED_NOISE * spacing and (
                     overlap is WHOLE or (plain > -2 and (coarser < 3 or noise > 0.03 * usual))
                 )
+                if margin < (-6 if given or needed else 4) and not (
+                    overlap is WHOLE and (given or noise < 0.05 * usual)
+                ):
+                    continue
                 coarser = plain if noise < REQUIRED_NOISE * spacing else -math.inf
                 weight = 1.0 if given else _noise_prior(noise, scale, other)
                 for hand in self.hands:

@@ -15,10 +15,10 @@ from fastmatch.kernels.geometry.samples import DRAW, Sampler
 from fastmatch.kernels.geometry.scan import Rings, Workspace, Zone, scan
 from fastmatch.kernels.geometry.vectors import ZERO, Rows
 from fastmatch.matching.driver import CERTAIN, OVERWHELMING
-from fastmatch.matching.geometry.comparison import widen
 from fastmatch.matching.geometry.plan import LOOSE, Planner, Tier
 from fastmatch.matching.geometry.refinement import Refiner, pairs_of
 from fastmatch.matching.geometry.side import moved
+from fastmatch.matching.geometry.widening import widen
 from fastmatch.matching.known import inverted
 from fastmatch.matching.pool import Pool
 from fastmatch.matching.verdict import CONVINCING, Placement
@@ -125,7 +125,7 @@ class Geometric:
     def draw(self, tier: Tier, pool: Pool) -> Iterator[Placement]:
         refiner, guess, listed = self.refiner, tier.guess, len(self.job.owners)
         mirrored = (guess.handedness < 0) != bool(tier.base and tier.base.pose.mirrored)
-        if len(pool.kept) > 1 and pool.kept[1].evidence > 0:
+        if pool.shows_structure:
             self.floor = 0.0
         settled = [
             one.assignment

@@ -12,7 +12,7 @@ from fastmatch.kernels.geometry.vectors import Rows
 from fastmatch.matching.geometry.camera import Camera
 from fastmatch.matching.geometry.job import Job
 from fastmatch.matching.geometry.models import Family
-from fastmatch.matching.geometry.options import Options
+from fastmatch.matching.geometry.options import FREE, Options
 from fastmatch.matching.pool import FLOOR
 from fastmatch.matching.verdict import Placement
 from fastmatch.model.inputs import Floats
@@ -25,7 +25,7 @@ NOISE_RANGE = 6.0
 WHOLE, TIGHT = 0.6, 0.14
 """A faithful copy has this share of the nodes, and residuals within this share of their gaps; or
 nearly all, and uncorrelated residuals within twice that."""
-LOOSE = 0.3
+UNDETERMINED = 0.3
 """A standard error, for one pair, at which a turn or a stretch is not determined."""
 MOSTLY_WRONG = 0.5, 2.0
 """The beta prior on the share of candidates that are right. That on nodes present is uniform."""
@@ -81,6 +81,11 @@ class Refiner:
         if options not in self._others:
             self._others[options] = Refiner(self.job, options, self.budget, self.links)
         return self._others[options]
+
+    def free(self, model: str) -> "Refiner":
+        """A refiner under this model, with no limit on the pose."""
+        limitless = self.options._replace(scales=FREE, max_shift=None, max_angle=None)
+        return self.under(limitless._replace(model=model))
 
     def refine(
         self, matrix: Floats, pairs: Rows, noise: float, presence: float, mirrored: bool
@@ -190,7 +195,7 @@ class Refiner:
         firmness = min(fit.hessian.diagonal()[:start].tolist(), default=math.inf)
         rmsd = math.sqrt(square * (self.job.scene.dims - self.job.segments))
         noise = math.sqrt(square * seen / max(freedom, 1e-9))
-        return Fitted(rmsd, noise, LOOSE * firmness < math.sqrt(count))
+        return Fitted(rmsd, noise, UNDETERMINED * firmness < math.sqrt(count))
 
 
 def _log_beta(a: float, b: float) -> float:

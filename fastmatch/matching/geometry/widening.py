@@ -1,0 +1,53 @@
+"""Choosing a placement's pairs under a wider model, where that explains it far better.
+
+A model that is too narrow fits a part of a copy, and takes near misses for pairs beyond it. The
+signs are many missing nodes, or residuals with a pattern. Where there is one, the placement is
+grown again under the wider models, and the marginal likelihoods are compared.
+"""
+
+import math
+from operator import attrgetter
+
+from fastmatch.matching.geometry.refinement import Refiner
+from fastmatch.matching.verdict import Placement
+
+LEAST_SHARE, DEPENDENT = 0.5, 0.5
+DECISIVE = math.log(20)
+"""The log Bayes factor at which a wider model is taken."""
+
+
+def widen(refiner: Refiner, one: Placement) -> Placement:
+    """The placement, with the pairs of a wider model if one is decisively better.
+
+    The evidence stays that of the caller's model, under which the runners-up are weighed.
+    """
+    given, job = refiner.options.model, refiner.job
+    dependent = one.dependence > 1 + max(DEPENDENT, 5 / one.n_pairs**0.5)  # past its own scatter
+    if given == "smooth" or not (one.pose.share < LEAST_SHARE or one.patchy or dependent):
+        return one
+    linear = "projective" if job.scene.dims == 2 and not job.sky else "affine"
+    best, name = one, ""
+    for model in (linear, "smooth")[given == linear :]:
+        other = regrown(refiner.free(model), best)
+        if other and other.evidence > best.evidence + DECISIVE:
+            best, name = other, model
+    # A warp can stop short at near misses, but mends enough of them for the stiffer model to start.
+    if name == "smooth" and (other := regrown(refiner.free(linear), best)):
+        best, name = (other, linear) if other.evidence > best.evidence else (best, name)
+    if not name:
+        return one
+    name = linear if job.segments else name
+    return one._replace(
+        assignment=best.assignment,
+        confidence=best.confidence,
+        n_pairs=best.n_pairs,
+        patchy=best.patchy,
+        pose=one.pose._replace(wider=name, wider_rmsd=best.rmsd, share=best.pose.share),
+    )
+
+
+def regrown(refiner: Refiner, one: Placement) -> Placement | None:
+    """A placement of another model, whose noise includes its misfit; so less is tried too."""
+    levels = (one.noise,) if refiner.noise else (one.noise, one.noise / 2.5)
+    fits = (refiner.regrow(one, noise) for noise in levels)
+    return max(filter(None, fits), key=attrgetter("evidence"), default=None)
