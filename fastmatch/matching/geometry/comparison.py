@@ -6,16 +6,16 @@ has only near misses, cannot be reached from it, so those get a brief search of 
 
 import math
 
-from fastmatch.matching.driver import CERTAIN, probe
+from fastmatch.matching.driver import CERTAIN, OVERWHELMING, probe
 from fastmatch.matching.geometry import reasons
 from fastmatch.matching.geometry.proposals import Geometric
 from fastmatch.matching.geometry.refinement import Refiner
-from fastmatch.matching.geometry.widening import DECISIVE, regrown
+from fastmatch.matching.geometry.widening import DECISIVE, is_loose, regrown
 from fastmatch.matching.verdict import Placement
 
 MOST_DILATION = 0.3
-USELESS, NEAR_MISS = 1.0, 0.17
-"""In spacings, the rmsd at which a transform does not describe its pairs, or they are in doubt."""
+USELESS = 1.0
+"""A transform that misses its pairs by this many spacings does not describe them."""
 PLAIN = 1.5
 """A copy is plainly at another scale when that divides the rmsd by this."""
 UNSLICED = 0.65
@@ -62,8 +62,7 @@ def _partial(refiner: Refiner, one: Placement) -> str:
 
 def _affine(refiner: Refiner, one: Placement) -> str:
     options, job, pose = refiner.options, refiner.job, one.pose
-    close = one.faithful or (pose.wider_rmsd or one.rmsd) < NEAR_MISS * pose.spacing
-    if close or options.model != "rigid" or job.sky or len(job.owners):
+    if not is_loose(one) or options.model != "rigid" or job.sky or len(job.owners):
         return ""
     scale = refiner.family.scale_of(pose.matrix) / refiner.family.ratio
     affine = options._replace(model="affine", scales=(scale / 1.3, scale * 1.3), noise=None)
@@ -75,9 +74,11 @@ def _mirrored(refiner: Refiner, one: Placement | None) -> str:
     options, job = refiner.options, refiner.job
     if options.reflection or options.max_angle is not None:
         return ""
-    smaller = min(job.template.count, job.scene.count)
-    if one and one.convincing and (len(job.owners) or one.n_pairs >= UNSLICED * smaller):
-        return ""
+    if one and one.convincing:
+        sure = one.faithful or one.evidence > OVERWHELMING
+        whole = one.n_pairs >= UNSLICED * min(job.template.count, job.scene.count)
+        if len(job.owners) or (sure and whole):
+            return ""
     return reasons.MIRRORED * _outdoes(Geometric(refiner, hands=(-1.0,)), one, PROBE_WORK)
 
 

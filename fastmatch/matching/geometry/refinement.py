@@ -162,10 +162,10 @@ class Refiner:
             ].T
         return self.family.allows(matrix, noise)
 
-    def regrow(self, one: Placement, noise: float) -> Placement | None:
-        """Grow a placement of another model again, from the pairs nearest to its anchor."""
+    def regrow(self, one: Placement, anchor: int, noise: float) -> Placement | None:
+        """Grow a placement of another model again, from the pairs nearest to a node."""
         pairs, points, pose = pairs_of(one.assignment), self.job.template.tree.points, one.pose
-        nearest = ((points[pairs[:, 0]] - points[pose.anchor]) ** 2).sum(1).argsort()[:N_PINNED]
+        nearest = ((points[pairs[:, 0]] - points[anchor]) ** 2).sum(1).argsort()[:N_PINNED]
         presence = min(max(pose.share, 0.5), 0.85)
         return self.refine(pose.matrix, pairs[nearest], noise, presence, pose.mirrored)
 

@@ -1,17 +1,21 @@
 """Choosing a placement's pairs under a wider model, where that explains it far better.
 
 A model that is too narrow fits a part of a copy, and takes near misses for pairs beyond it. The
-signs are many missing nodes, or residuals with a pattern. Where there is one, the placement is
-grown again under the wider models, and the marginal likelihoods are compared.
+signs are many missing nodes, or residuals that are large or have a pattern. Where there is one, the
+placement is grown again under the wider models, and the marginal likelihoods are compared.
 """
 
 import math
 from operator import attrgetter
 
+import numpy as np
+
 from fastmatch.matching.geometry.refinement import Refiner
 from fastmatch.matching.verdict import Placement
 
 LEAST_SHARE, DEPENDENT = 0.5, 0.5
+NEAR_MISS, N_ANCHORS = 0.15, 4
+"""With an rmsd of more spacings than this, pairs may be near misses, so more starts are tried."""
 DECISIVE = math.log(20)
 """The log Bayes factor at which a wider model is taken."""
 
@@ -23,7 +27,8 @@ def widen(refiner: Refiner, one: Placement) -> Placement:
     """
     given, job = refiner.options.model, refiner.job
     dependent = one.dependence > 1 + max(DEPENDENT, 5 / one.n_pairs**0.5)  # past its own scatter
-    if given == "smooth" or not (one.pose.share < LEAST_SHARE or one.patchy or dependent):
+    sparse = one.pose.share < LEAST_SHARE
+    if given == "smooth" or not (sparse or one.patchy or dependent or is_loose(one)):
         return one
     linear = "projective" if job.scene.dims == 2 and not job.sky else "affine"
     best, name = one, ""
@@ -46,8 +51,19 @@ def widen(refiner: Refiner, one: Placement) -> Placement:
     )
 
 
+def is_loose(one: Placement) -> bool:
+    return not one.faithful and (one.pose.wider_rmsd or one.rmsd) > NEAR_MISS * one.pose.spacing
+
+
 def regrown(refiner: Refiner, one: Placement) -> Placement | None:
     """A placement of another model, whose noise includes its misfit; so less is tried too."""
-    levels = (one.noise,) if refiner.noise else (one.noise, one.noise / 2.5)
-    fits = (refiner.regrow(one, noise) for noise in levels)
+    less = refiner.noise or one.noise / 2.5
+    starts = {(one.pose.anchor, one.noise), (one.pose.anchor, less)}
+    if is_loose(one):
+        nodes = (one.assignment >= 0).nonzero()[0]
+        starts |= {
+            (int(part[len(part) // 2]), less)
+            for part in np.array_split(nodes, min(N_ANCHORS, len(nodes)))
+        }
+    fits = (refiner.regrow(one, *start) for start in sorted(starts))
     return max(filter(None, fits), key=attrgetter("evidence"), default=None)
