@@ -66,8 +66,10 @@ class Pool:
         """What the placement's evidence loses to the runners-up.
 
         Faithful copies are not chance. Nor are a few whole ones that stand clear of the rest.
+        Fragments say nothing of how well a whole template fits by chance.
         """
-        others = [other for other in self.kept if other is not one and not other.faithful]
+        fewest = one.n_pairs / 2 if one.whole else 0
+        others = [x for x in self.kept if x is not one and not x.faithful and x.n_pairs > fewest]
         if not others:
             return 0.0
         copies = (other for other in self.kept if other.faithful and is_rival(other, one))
