@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from fastmatch.kernels.geometry.nodes import Nodes
+from fastmatch.kernels.geometry.association import Pairing
 from fastmatch.kernels.geometry.transform import Fit
 from fastmatch.kernels.geometry.vectors import Rows
 from fastmatch.matching.geometry.models import ROOT_TAU, STRIDE, Family, as_vector
@@ -38,12 +38,12 @@ class Camera(Family):
     def _shapes(self) -> dict[str, list[float]]:
         return {"shift": [OFF_CENTRE] * 2, **super()._shapes()}
 
-    def sampled(self, nodes: Nodes, scale: float) -> Nodes:
+    def sampled(self, pairing: Pairing, scale: float) -> Pairing:
         """The template's points as directions from a camera of this scale, in its own units."""
         rays = self.template.tree.points - self.centre
         rays[:, 2] = focal = self.scene.tree.sphere / scale
         rays *= focal / np.linalg.norm(rays, axis=1, keepdims=True)
-        return unsorted(nodes, rays, sphere=focal)
+        return pairing._replace(template=unsorted(pairing.template, rays, sphere=focal))
 
     def start(self, matrix: Floats, pairs: Rows) -> Floats:
         """The hypothesis takes those directions to the sphere."""

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmatch.kernels.geometry.nodes import Nodes
+from fastmatch.kernels.geometry.association import Pairing
 from fastmatch.kernels.geometry.transform import Fit, Model
 from fastmatch.kernels.geometry.vectors import Rows, Vector
 from fastmatch.matching.geometry.options import FREE, Options
@@ -33,7 +33,7 @@ SLACK = 1.03
 NO_BASIS, NO_PIVOT = np.empty((0, 0)), (math.nan,) * 3
 
 
-class Sampling(NamedTuple):
+class Leeway(NamedTuple):
     """What a minimal sample must allow for; see `Guess`. `spread` widens the range of scales."""
 
     stretch: float
@@ -41,11 +41,11 @@ class Sampling(NamedTuple):
     spread: float
 
 
-SAMPLING = {
-    "rigid": Sampling(1.0, 0.01, 1.0),
-    "affine": Sampling(1.6, 0.0, 1.0),
-    "projective": Sampling(1.7, 0.025, 1.0),
-    "smooth": Sampling(1.25, 0.025, 1.2),
+LEEWAY = {
+    "rigid": Leeway(1.0, 0.01, 1.0),
+    "affine": Leeway(1.6, 0.0, 1.0),
+    "projective": Leeway(1.7, 0.025, 1.0),
+    "smooth": Leeway(1.25, 0.025, 1.2),
 }
 
 
@@ -77,10 +77,10 @@ class Family:
     def __init__(self, template: Index, scene: Index, options: Options) -> None:
         self.template, self.scene, self.options = template, scene, options
         self.unit = math.degrees(scene.unit) if scene.tree.sphere else scene.unit  # the caller's
-        self.sampling, self.ratio = SAMPLING[options.model], template.unit / self.unit
+        self.leeway, self.ratio = LEEWAY[options.model], template.unit / self.unit
         if options.model == "projective":  # a small template is bent more for each unit
-            bend = min(max(self.sampling.bend, 0.15 / template.radius), 0.06)
-            self.sampling = self.sampling._replace(bend=bend)
+            bend = min(max(self.leeway.bend, 0.15 / template.radius), 0.06)
+            self.leeway = self.leeway._replace(bend=bend)
         self.scales = self._scale_range(*options.scales)
         self.max_shift = None if options.max_shift is None else options.max_shift / scene.unit
         self.centre, self.target, self._shift_width = NO_PIVOT, NO_PIVOT, ROOT_TAU * STRIDE
@@ -128,10 +128,10 @@ class Family:
 
     def _shapes(self) -> dict[str, list[float]]:
         (low, high), model, dims, shapes = self.scales, self.options.model, self.scene.dims, {}
-        if (width := math.log(high / low * self.sampling.spread**2)) > 0:
+        if (width := math.log(high / low * self.leeway.spread**2)) > 0:
             shapes["scale"] = [width / ROOT_TAU]
         if model != "rigid":
-            shapes["shear"] = [SHEAR * math.log(self.sampling.stretch) / 0.5] * (3 * dims - 4)
+            shapes["shear"] = [SHEAR * math.log(self.leeway.stretch) / 0.5] * (3 * dims - 4)
         if model == "projective":
             shapes["tilt"] = [PERSPECTIVE] * dims
         return shapes
@@ -150,9 +150,9 @@ class Family:
         self._whitening = (vectors / np.sqrt(np.maximum(values, 1e-9)))[:, ::-1][:, :size]
         return radial(template.ends(), self._centres, self._length, self._whitening)
 
-    def sampled(self, nodes: Nodes, scale: float) -> Nodes:
-        """The template's nodes as a similarity of about this scale would take them to the scene."""
-        return nodes
+    def sampled(self, pairing: Pairing, scale: float) -> Pairing:
+        """With the template as a similarity of about this scale would take it to the scene."""
+        return pairing
 
     def start(self, matrix: Floats, pairs: Rows) -> Floats:
         """A transform of this model that is near a hypothesis, round its first pair."""
@@ -178,7 +178,7 @@ class Family:
         return self._at_centre(matrix).scale
 
     def allows_scale(self, matrix: Floats) -> bool:
-        (low, high), slack = self.options.scales, SLACK * self.sampling.spread**2
+        (low, high), slack = self.options.scales, SLACK * self.leeway.spread**2
         if self.options.scales == FREE:
             return True
         return low / slack <= self.scale_of(matrix) / self.ratio <= high * slack

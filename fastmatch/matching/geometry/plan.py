@@ -85,7 +85,7 @@ class Planner:
         job, family = self.job, self.family = refiner.job, refiner.family
         self.noise, self.hands, self.least_share = refiner.noise, hands, refiner.least_share
         self.dims, self.listed = job.scene.dims, len(job.owners)
-        self.size, spread = self.dims + (family.sampling.stretch > 1), family.sampling.spread
+        self.size, spread = self.dims + (family.leeway.stretch > 1), family.leeway.spread
         self.scales = family.scales[0] / spread, family.scales[1] * spread
         limited = family.max_shift is not None or refiner.options.max_angle is not None
         self.one_way = limited or job.sky or len(job.pairing.listed) > 0
@@ -131,7 +131,7 @@ class Planner:
         The briefest look is for copies of the best's own size and shape. `drawn` have been made.
         """
         count, level, tiers = self.sides(self.reverse)[0].count, best.pose.level, []
-        shaped = self.family.sampling.stretch > 1.5 and not (effort or self.reverse or self.one_way)
+        shaped = self.family.leeway.stretch > 1.5 and not (effort or self.reverse or self.one_way)
         presence = min(best.n_pairs / count, 0.4 if effort else 1.0)
         passing = 0.78 / (1 + min(best.noise / (0.08 * best.pose.spacing), 1.2) ** 4)
         draws = draws_needed(passing * max(presence, 0.5) ** (self.size - shaped), RIVAL_MISS)
@@ -142,7 +142,7 @@ class Planner:
             level, drawn = _rung(max(best.noise, 0.16 * level)), 0
         if (draws := draws - drawn * (not effort)) <= 0 and not best.patchy:
             return []
-        finer = 1.0 if self.noise or effort else min(max(1.5 * best.noise / level, 0.25), 1.0)
+        finer = 1.0 if self.noise or effort else min(max(1.25 * best.noise / level, 0.25), 1.0)
         overlap = Overlap(
             min(max(presence, best.pose.share * (not effort), 0.1 if self.listed else 0.3), 0.85),
             1,
@@ -187,7 +187,7 @@ class Planner:
         low, high = self.scales
         if low < high:
             scale = min(max(self.family.scale_of(best.pose.matrix), low), high)
-            width = min(width, self._step(scale) ** 0.5) * self.family.sampling.spread
+            width = min(width, self._step(scale) ** 0.5) * self.family.leeway.spread
             low, high = max(low, scale / width), min(high, scale * width)
         return facing((low, high), self.reverse)
 
@@ -297,7 +297,7 @@ class Planner:
         (own, other), size, (stretch, bend, _) = (
             self.sides(reverse),
             self.size,
-            self.family.sampling,
+            self.family.leeway,
         )
         presence, bar = overlap.presence, 0.2 / (1 + (noise / (0.05 * other.strata[-1][0])) ** 5)
         bend, bar = bend * (1.6 if self.listed else 1.0), bar / stretch**3
