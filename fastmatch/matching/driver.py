@@ -110,7 +110,9 @@ def _is_certain(pool: Pool) -> bool:
 
 
 def _is_crowded(pool: Pool) -> bool:
-    return sum([is_rival(one, pool.kept[0]) for one in pool.kept[1:]]) >= MAX_ALTERNATIVES
+    best, others = pool.kept[0], pool.kept[1:]
+    many = len(others) >= MAX_ALTERNATIVES
+    return many and sum([is_rival(one, best) for one in others]) >= MAX_ALTERNATIVES
 
 
 def _seek_rivals(matcher: Matcher[S], pool: Pool, budget: Budget, thorough: bool) -> None:

@@ -68,6 +68,8 @@ class Pool:
         Faithful copies are not chance. Nor are a few whole ones that stand clear of the rest.
         Fragments say nothing of how well a whole template fits by chance.
         """
+        if len(self.kept) == 1:
+            return 0.0
         fewest = one.n_pairs / 2 if one.whole else 0
         others = [x for x in self.kept if x is not one and not x.faithful and x.n_pairs > fewest]
         if not others:

@@ -11,7 +11,7 @@ from scipy.optimize import least_squares
 
 import fastmatch as fm
 from fastmatch.generators import planted_frame, planted_points, planted_segments
-from fastmatch.matching.geometry import proposals, refinement
+from fastmatch.matching.geometry import refinement, sampling
 from fastmatch.matching.geometry.job import Job
 from fastmatch.matching.geometry.options import Options
 from fastmatch.matching.geometry.refinement import Refiner
@@ -147,7 +147,7 @@ def test_every_path_gives_a_kernel_the_same_types(monkeypatch):
 
         monkeypatch.setattr(module, name, call)
 
-    for module, name in ((proposals, "scan"), (refinement, "grow"), (refinement, "describe")):
+    for module, name in ((sampling, "scan"), (refinement, "grow"), (refinement, "describe")):
         spy(module, name)
     template, scene, truth = planted_points(12, 30, 1, missing=0.3, rng=0)
     sizes, pairs = np.arange(30), np.c_[:12, truth][truth >= 0]

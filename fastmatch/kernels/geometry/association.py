@@ -184,7 +184,7 @@ def _swap_odds(links: Links, slot: int, own: int, assignment: Rows) -> float:
     return total
 
 
-@kernel
+@inner
 def decode(links: Links, assignment: Rows, confidence: Floats) -> int:
     """Take the most probable pairs first, of those that are likelier than not; -> how many.
 
@@ -217,3 +217,12 @@ def decode(links: Links, assignment: Rows, confidence: Floats) -> int:
                 unswapped = 1.0 / (1.0 + _swap_odds(links, slot, k, assignment))
                 confidence[links.nodes[slot]] = min(links.beliefs[slot, k], unswapped)
     return n_pairs
+
+
+@kernel
+def list_pairs(assignment: Rows, pairs: Rows) -> None:
+    """Fill (n_pairs, 2) with the nodes that have partners, and those partners."""
+    count = 0
+    for node in range(len(assignment)):
+        if assignment[node] >= 0:
+            pairs[count, 0], pairs[count, 1], count = node, assignment[node], count + 1

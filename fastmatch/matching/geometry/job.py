@@ -1,10 +1,8 @@
 """The two sides of a call as the kernels read them, and the way back to the caller's rows."""
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fastmatch.kernels.geometry.association import Pairing, weigh_features
 from fastmatch.kernels.geometry.putative import N_VERIFYING, Putative
@@ -73,11 +71,10 @@ class Job:
 
     def outside(self, assignment: Rows, confidence: Floats) -> tuple[Ints, Floats]:
         """An assignment and its confidence, in the caller's rows."""
-        nodes: NDArray[Any] = self.template.order[:-1]
-        partners: NDArray[Any] = self.scene.order[assignment]
-        if self._used:
-            nodes, partners = self._used[0][nodes], np.append(self._used[1], -1)[partners]
-        out, sure = np.empty(self.n_template, np.intp), np.zeros(self.n_template)
-        out.fill(-1)
-        out[nodes], sure[nodes] = partners, confidence
+        rows = self.template.rows
+        partners, confidence = self.scene.order.take(assignment.take(rows)), confidence.take(rows)
+        if not self._used:
+            return partners.astype(np.intp), confidence
+        out, sure = np.full(self.n_template, -1), np.zeros(self.n_template)
+        out[self._used[0]], sure[self._used[0]] = np.append(self._used[1], -1)[partners], confidence
         return out, sure

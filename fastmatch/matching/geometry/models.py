@@ -206,10 +206,11 @@ class Family:
         """The transform in the caller's units."""
         template, scene, dims = self.template, self.scene, self.scene.dims
         (a, b, c), (x, y, z), u, v = template.centre, scene.centre, template.unit, scene.unit
-        inwards = [1, 0, 0, -a, 0, 1, 0, -b, 0, 0, 1, -c, 0, 0, 0, u]
+        w = 1 / u
+        inwards = [w, 0, 0, -a * w, 0, w, 0, -b * w, 0, 0, w, -c * w, 0, 0, 0, 1]
         outwards = [v, 0, 0, x, 0, v, 0, y, 0, 0, v, z, 0, 0, 0, 1]
-        sides = np.array(inwards + outwards).reshape(2, 4, 4)
-        matrix = sides[1].dot(fit.matrix).dot(sides[0] / u)
+        sides = np.array(inwards + outwards, float).reshape(2, 4, 4)
+        matrix = sides[1].dot(fit.matrix).dot(sides[0])
         linear = Transform(matrix if dims == 3 else matrix.take(PLANE), underdetermined)
         if self.options.model != "smooth":
             return linear

@@ -138,6 +138,7 @@ class Planner:
         disjoint = 1 + count - int(0.9 * best.n_pairs)  # one of so many has no missing node
         draws = int(1.5 * draws) if effort else min(draws, int(1.15 * disjoint / passing**0.35))
         draws = (96 if effort else 16) if self.listed else draws
+        drawn = int(drawn * min(level / best.noise, 1.0) ** 4)  # few passed if they expected less
         if not self.noise and not (0.25 * (effort > 0) * level < best.noise < 1.5 * level):
             level, drawn = _rung(max(best.noise, 0.16 * level)), 0
         if (draws := draws - drawn * (not effort)) <= 0 and not best.patchy:

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmatch.kernels.geometry.association import N_LINKS, Links, decode
-from fastmatch.kernels.geometry.growth import Start, describe, grow
+from fastmatch.kernels.geometry.association import N_LINKS, Links, list_pairs
+from fastmatch.kernels.geometry.growth import Start, grow
+from fastmatch.kernels.geometry.residuals import describe
 from fastmatch.kernels.geometry.transform import Fit
 from fastmatch.kernels.geometry.vectors import Rows
 from fastmatch.matching.geometry.camera import Camera
@@ -29,7 +30,7 @@ UNDETERMINED = 0.3
 """A standard error, for one pair, at which a turn or a stretch is not determined."""
 MOSTLY_WRONG = 0.5, 2.0
 """The beta prior on the share of candidates that are right. That on nodes present is uniform."""
-N_PINNED, N_PROBED = 8, 200
+N_PINNED = 8
 
 
 class Pose(NamedTuple):
@@ -105,11 +106,12 @@ class Refiner:
         if not log_ratio > -math.inf:
             return None
         assignment, confidence = np.empty(count, np.int32), np.empty(count)
-        n_pairs = decode(self.links, assignment, confidence)
+        n_pairs, landmarks, statistics = describe(
+            pairing, self.links, assignment, confidence, variance
+        )
         self.budget.work += 10_000 + 100 * n_pairs
         if n_pairs < max(self.least_share * self.job.n_template - 1e-9, 2):
             return None
-        statistics = describe(pairing, self.links, assignment, 1 + n_pairs // N_PROBED, variance)
         squares, dependence, dilation, spacing, gap, n_landed, n_paired, repeats = statistics
         evidence = log_ratio + family.log_prior(spacing)
         evidence += self._log_priors(expected, n_visible, n_under, freedom)
@@ -133,7 +135,6 @@ class Refiner:
         dependence, copies = max(dependence, 1.0), (fit.matrix.copy(), fit.parameters.copy())
         whole = n_pairs >= WHOLE * min(count, family.scene.count)
         share = n_pairs / min(n_visible, family.scene.count)
-        centres, slots = self.links.centres, self.links.slots
         complete = share > 0.9 and squares < (2 * TIGHT * gap) ** 2
         complete &= dependence < 1 + 3 / n_pairs**0.5
         return Placement(
@@ -146,7 +147,7 @@ class Refiner:
             faithful=whole and (squares * dependence**2 < (TIGHT * gap) ** 2 or complete),
             dependence=dependence,
             whole=whole,
-            landmarks=[x for k in (0, count // 2, count - 1) for x in centres[slots[k]].tolist()],
+            landmarks=landmarks,
             patchy=n_visible > n_pairs + 2
             and _is_patchy((n_pairs - 1) / (n_visible - 1), n_landed, n_paired),
             pose=Pose(*copies, int(pairs[0, 0]), noise, share, dilation, spacing, mirrored),
@@ -164,7 +165,7 @@ class Refiner:
 
     def regrow(self, one: Placement, anchor: int, noise: float) -> Placement | None:
         """Grow a placement of another model again, from the pairs nearest to a node."""
-        pairs, points, pose = pairs_of(one.assignment), self.job.template.tree.points, one.pose
+        pairs, points, pose = pairs_of(one), self.job.template.tree.points, one.pose
         nearest = ((points[pairs[:, 0]] - points[anchor]) ** 2).sum(1).argsort()[:N_PINNED]
         presence = min(max(pose.share, 0.5), 0.85)
         return self.refine(pose.matrix, pairs[nearest], noise, presence, pose.mirrored)
@@ -188,7 +189,7 @@ class Refiner:
         fit.parameters.fill(0.0)
         if start < len(fit.parameters) == len(pose.parameters):
             fit.parameters[start:] = pose.parameters[start:]
-        pairs, guess = pairs_of(one.assignment), Start(one.noise**2, 0.5, self.variances, 0.0, True)
+        pairs, guess = pairs_of(one), Start(one.noise**2, 0.5, self.variances, 0.0, True)
         _, square, seen, count, freedom, *_ = grow(
             self.job.pairing, self.family.model, fit, self.links, pairs, guess
         )
@@ -209,10 +210,9 @@ def _is_patchy(share: float, n_neighbours: float, n_paired: float) -> bool:
     return share < 0.95 and excess > max(0.25 * room, 2.5 * deviation)
 
 
-def pairs_of(assignment: Rows) -> Rows:
-    nodes = (assignment >= 0).nonzero()[0]
-    pairs = np.empty((len(nodes), 2), np.int32)
-    pairs[:, 0], pairs[:, 1] = nodes, assignment[nodes]
+def pairs_of(one: Placement) -> Rows:
+    pairs = np.empty((one.n_pairs, 2), np.int32)
+    list_pairs(one.assignment, pairs)
     return pairs
 
 

@@ -146,7 +146,7 @@ class PositionSampling(Sampling):
         """Its samples are of the best's nodes, which a copy is likeliest to have."""
         if tier.overlap is LOOSE:
             return self.start(tier)
-        nodes, known = pairs_of(best.assignment)[:, int(tier.reverse)].copy(), self.job.known
+        nodes, known = pairs_of(best)[:, int(tier.reverse)].copy(), self.job.known
         uses = np.empty(self.planner.sides(tier.reverse)[0].count)
         uses.fill(0.5 if effort else 3.0)
         uses[nodes] = 0.0

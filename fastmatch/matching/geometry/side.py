@@ -123,9 +123,7 @@ class Index:
     @cached_property
     def rows(self) -> Ints:
         """The inverse of `order`."""
-        rows = np.full(self.count + 1, -1)
-        rows[self.order[:-1]] = np.arange(self.count)
-        return rows
+        return self.order[:-1].argsort()
 
     @cached_property
     def radius(self) -> float:
@@ -143,15 +141,17 @@ class Index:
         finest = (most / (self.count * thickness)) ** (1 / self.dims) / self.strata[0][0]
         resolution = min(1 / (PIXEL * max(noise, 1e-3 * self.densest)), finest)
         if (raster := self._rasters.get(resolution)) is None:
-            low, high = self.tree.boxes[2:4].tolist()
-            spans = [int((high[k] - low[k]) * resolution + REACH) for k in range(axes)]
-            sides = [1 << span.bit_length() for span in spans]
-            while math.prod(sides) > most:
+            (low, high), spans, sides = self.tree.boxes[2:4].tolist(), [1, 1, 1], [1, 1, 1]
+            for k in range(axes):
+                spans[k] = int((high[k] - low[k]) * resolution + REACH)
+                sides[k] = 1 << spans[k].bit_length()
+            folded = 0.0
+            while (size := math.prod(sides)) > most:
                 sides[sides.index(max(sides))] //= 2
-            folded = 1 / math.prod(map(min, sides, spans)) - 1 / math.prod(spans)
+                folded = 1 / math.prod(map(min, sides, spans)) - 1 / math.prod(spans)
             phantoms = self.count * folded * resolution**self.dims * thickness
-            shape = sides[0], sides[1], math.prod(sides[2:])
-            raster = Raster(np.empty(math.prod(sides), np.uint8), shape, resolution, phantoms)
+            shape = sides[0], sides[1], sides[2]
+            raster = Raster(np.empty(size, np.uint8), shape, resolution, phantoms)
             raster.squares.fill(FAR)
             paint(self.tree.points, raster)
             kept = self._rasters  # never changed in place, as threads share it

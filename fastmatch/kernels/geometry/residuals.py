@@ -1,0 +1,84 @@
+"""A grown placement's pairs, and what their residuals say about the fit."""
+
+import math
+
+from fastmatch.kernels.geometry.association import Links, Pairing, decode
+from fastmatch.kernels.geometry.nodes import n_ends
+from fastmatch.kernels.geometry.regression import residual
+from fastmatch.kernels.geometry.tree import within
+from fastmatch.kernels.geometry.vectors import ZERO, Rows, dot, int64, load, plus, squared_distance
+from fastmatch.kernels.jit import frequent
+from fastmatch.model.inputs import Floats
+
+NEAR = 1.7
+"""Neighbours are within this squared distance, in spacings."""
+N_PROBED = 200
+"""About this many pairs are looked at."""
+
+
+@frequent
+def describe(
+    pairing: Pairing, links: Links, assignment: Rows, confidence: Floats, variance: float
+) -> tuple[int, tuple[float, ...], tuple[float, ...]]:
+    """Decode the pairs; -> how many, where three fixed nodes land, and statistics.
+
+    Those are the mean square; the design effect, which is 1 plus the sum of a residual's
+    correlations with its neighbours'; and the share that a change of scale would explain. Then the
+    geometric mean of the partners' spacing, and their mean distance to the nearest other node.
+    Then how many of the neighbours land in the scene, and how many have partners. Last, the share
+    of pairs that repeat another to within the noise, beyond what uniform nodes would.
+    """
+    tree, scene, ends = pairing.template.tree, pairing.scene, n_ends(pairing.scene)
+    n_pairs = decode(links, assignment, confidence)
+    stride, last = 1 + n_pairs // N_PROBED, len(assignment) - 1
+    squares = products = log_spacing = gaps = outwards = spread = 0.0
+    n_landed = n_paired = repeats = 0.0
+    count, seen, middle, drift = 0, 0, ZERO, ZERO
+    for slot in range(len(assignment)):
+        node = int64(links.nodes[slot])
+        row = int64(assignment[node])
+        seen += row >= 0
+        if row < 0 or seen % stride:
+            continue
+        place, reach = load(scene.tree.points, row), NEAR * float(tree.spacing[node]) ** 2
+        n_near, twins = within(tree, load(tree.points, node), -1.0, reach, links.nearby)[0], 0.0
+        for end in range(ends):
+            own, _ = residual(scene, links, slot, row, end)
+            squares, outwards = squares + dot(own, own), outwards + dot(own, place)
+            drift = plus(drift, own, 1.0)
+            for n in range(min(n_near, 12)):
+                other = int64(links.nearby[n])
+                if other == node:
+                    continue
+                n_landed += (links.counts[links.slots[other]] >= 0) / ends
+                if assignment[other] >= 0:
+                    n_paired += 1.0 / ends
+                    theirs = int64(links.slots[other]), int64(assignment[other])
+                    twin = (
+                        squared_distance(load(scene.tree.points, theirs[1]), place) < 9 * variance
+                    )
+                    twins += twin / ends
+                    products += dot(own, residual(scene, links, theirs[0], theirs[1], end)[0])
+        expected = (tree.dims + 1) * (3 * variance**0.5 / scene.tree.spacing[row]) ** tree.dims
+        repeats += twins / (1.0 + twins) - min(0.5 * expected, 1.0)
+        nearest = NEAR * float(scene.tree.spacing[row]) ** 2
+        for n in range(within(scene.tree, place, 0.0, nearest, links.nearby)[0]):
+            other_place = load(scene.tree.points, int64(links.nearby[n]))
+            nearest = min(nearest, squared_distance(other_place, place))
+        count, middle, spread = count + 1, plus(middle, place, 1.0), spread + dot(place, place)
+        log_spacing, gaps = log_spacing + math.log(scene.tree.spacing[row]), gaps + nearest**0.5
+    outwards, spread = outwards - dot(drift, middle) / count, spread - dot(middle, middle) / count
+    squares += 1e-300
+    at, slots = links.centres, links.slots
+    first, second = load(at, int64(slots[0])), load(at, int64(slots[last // 2]))
+    statistics = (
+        squares / (count * ends),
+        1.0 + products / squares,
+        outwards**2 / (ends * spread * squares + 1e-300),
+        math.exp(log_spacing / count),
+        gaps / count,
+        n_landed,
+        n_paired,
+        repeats / count,
+    )
+    return n_pairs, first + second + load(at, int64(slots[last])), statistics
