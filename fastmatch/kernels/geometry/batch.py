@@ -1,6 +1,6 @@
 """Hypotheses that wait for their test, laid out so that loops over them vectorise."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -41,6 +41,7 @@ def _vector(values: Floats, at: np.uint64) -> Vector:
 
 
 @inline
-def frame_at(values: Floats, n: np.uint64) -> tuple[Vector, Axes]:
+def frame_at(values: Floats, n: Any) -> tuple[Vector, Axes]:
+    """The origin and the axes of hypothesis n, which is unsigned."""
     axes = _vector(values, n + FIRST), _vector(values, n + SECOND), _vector(values, n + THIRD)
     return _vector(values, n), axes

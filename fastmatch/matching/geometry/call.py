@@ -94,7 +94,7 @@ def _shortage(template: Side, scene: Side, putative: Ints | None, options: Optio
     needed = max(needed - scene.segments, 2)
     counts = {"template": template.count, "scene": scene.count}
     if putative is not None:
-        counts["list of candidates"] = min(np.count_nonzero(np.bincount(x)) for x in putative.T)
+        counts["list of candidates"] = min(len(np.bincount(x).nonzero()[0]) for x in putative.T)
     for side, count in counts.items():
         if count < needed:
             return reasons.too_few(side, count, needed)
