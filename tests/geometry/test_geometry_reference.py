@@ -134,6 +134,15 @@ def test_the_pool_applies_the_reference_s_rule_for_chance(count, tail):
     assert math.exp(judged.penalty - judged.evidence) == pytest.approx(expected, rel=1e-3)
 
 
+def test_fragments_count_against_a_fragment_but_not_against_a_whole_copy():
+    pool = Pool(11)
+    for k, score in enumerate([40, *range(16, 0, -1)]):
+        pool.add(Placement(np.array([k]), score, n_pairs=2 if k == 0 else 1))
+    assert not pool.judged(pool.kept[0]).convincing
+    pool.kept[0] = pool.kept[0]._replace(whole=True)
+    assert pool.penalty(pool.kept[0]) == 0
+
+
 def test_every_path_gives_a_kernel_the_same_types(monkeypatch):
     """Calls to these skip Numba's check of types."""
     seen = set()

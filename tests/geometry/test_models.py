@@ -128,6 +128,16 @@ def test_random_candidates_are_no_match():
     assert sum(fm.match_points(*c, candidates=np.c_[:300, :300]).found for c in cases) <= 1
 
 
+def test_wrong_candidates_from_clump_to_clump_are_seldom_a_match():
+    found = 0
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        sides = rng.uniform(0, 1000, (2, 20, 1, 2)) + rng.normal(0, 8, (2, 20, 15, 2))
+        pairs = np.c_[:300, np.arange(300) // 15 * 15 + rng.integers(15, size=300)]
+        found += fm.match_points(*sides.reshape(2, 300, 2), candidates=pairs).found
+    assert found <= 2
+
+
 def test_candidates_go_by_name_and_with_known_pairs():
     template = pd.DataFrame(CASE.template, columns=["x", "y"]).rename(index="t{}".format)
     pairs = [(f"t{node}", partner) for node, partner in enumerate(CASE.truth[:10])]

@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 
 import fastmatch as fm
-from fastmatch.generators import planted_points
+from fastmatch.generators import planted_points, planted_segments
 
 
 def clustered(rng, count, clusters=25, spread=15.0):
@@ -180,16 +180,30 @@ def test_two_surveys_that_overlap_in_part():
     assert len(shared) >= 0.97 * max(len(np.intersect1d(west, east)), len(match.mapping))
 
 
+@pytest.mark.parametrize(
+    ("call", "plant"), [(fm.match_points, planted_points), (fm.match_segments, planted_segments)]
+)
 @settings(max_examples=40, deadline=None, derandomize=True, database=None)
 @given(st.integers(0, 10**6), st.floats(0, 6.3), st.integers(-60, 60), st.floats(-1e7, 1e7))
-def test_order_pose_and_units_do_not_matter(seed, angle, exponent, offset):
+def test_order_pose_and_units_do_not_matter(call, plant, seed, angle, exponent, offset):
     rng = np.random.default_rng(seed)
-    template, scene, _ = planted_points(15, 100, 0.5, rng=rng)
+    template, scene, _ = plant(15, 100, 0.5, rng=rng)
     rows, columns = rng.permutation(15), rng.permutation(100)
     turn = [[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]]
     moved = [
         side * 10.0**exponent for side in (template[rows] @ turn - offset, scene[columns] + offset)
     ]
-    expected = fm.match_points(template, scene)
+    expected = call(template, scene)
     assert expected.found
-    assert (columns[fm.match_points(*moved).assignment] == expected.assignment[rows]).all()
+    assert (columns[call(*moved).assignment] == expected.assignment[rows]).all()
+
+
+def test_a_half_missing_copy_costs_far_less_than_an_absent_one():
+    work = [
+        [
+            fm.match_points(*planted_points(30, 300, 1, missing=share, rng=seed)[:2]).work
+            for seed in range(5)
+        ]
+        for share in (0.5, 1)
+    ]
+    assert 4 * np.median(work[0]) < np.median(work[1])

@@ -141,6 +141,19 @@ def test_a_stretched_copy_gives_no_near_misses_as_pairs():
         assert ((got.assignment == truth) | (got.assignment < 0)).mean() > 0.92
 
 
+def test_a_bent_copy_gives_few_near_misses_as_pairs():
+    right = []
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        scene = rng.uniform(0, 100, (400, 2))
+        truth = plot(rng, scene, 40)
+        flat = scene[truth] - scene[truth].mean(0)
+        got = fm.match_points(rng.normal(flat + 0.01 * flat[:, ::-1] ** 2, 0.1), scene).assignment
+        right += (got == truth)[got >= 0].tolist()
+    assert len(right) > 700
+    assert np.mean(right) > 0.985
+
+
 def test_one_cluster_of_a_scaled_copy_is_not_a_match():
     found = 0
     for seed in range(5):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmatch.kernels.geometry.association import N_LINKS, Links, list_pairs
+from fastmatch.kernels.geometry.coherence import discount
 from fastmatch.kernels.geometry.growth import Start, grow
 from fastmatch.kernels.geometry.residuals import describe
 from fastmatch.kernels.geometry.transform import Fit
@@ -122,6 +123,9 @@ class Refiner:
                 * family.scene.dims
                 * max(math.log(spacing / (4 * variance**0.5)), 0)
             )
+        if len(owners := self.job.owners) and evidence > FLOOR:
+            evidence -= discount(pairing, owners, assignment, n_pairs, self.links.nearby)
+            self.budget.work += 50_000
         ends = n_pairs * (1 + self.job.segments)
         if self.noise and (excess := squares * ends / (freedom * variance)) > 1:
             # Heavy tails excuse a few pairs, but together they must be as close as the caller says.
