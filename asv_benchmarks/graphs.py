@@ -1,4 +1,4 @@
-"""match_graphs: exact, noisy and absent templates, whole networks, and preparing a scene."""
+"""match_graphs: exact, noisy and absent templates, whole networks, and the verdict."""
 
 import networkx as nx
 import numpy as np
@@ -20,6 +20,11 @@ EXACT = {
     "grid": lambda: nx.grid_2d_graph(100, 100),
     "regular": lambda: nx.random_regular_graph(3, 1000, seed=0),
     "geometric": lambda: nx.random_geometric_graph(1000, 0.056, seed=0),
+}
+KINDS = {
+    "hubs": lambda seed: nx.barabasi_albert_graph(100, 3, seed=seed),
+    "tree": lambda seed: nx.random_labeled_tree(40, seed=seed),
+    "regular": lambda seed: nx.random_regular_graph(3, 30, seed=seed),
 }
 
 
@@ -90,6 +95,27 @@ class Absent:
 
     def track_work(self):
         return self.match.work
+
+
+class Verdicts:
+    """Unrelated graphs of one kind, and copies that have an edge moved."""
+
+    params = tuple(KINDS)
+    param_names = ("kind",)
+    timeout = 300
+
+    def track_false_match_rate(self, kind):
+        draw = KINDS[kind]
+        return np.mean([fm.match_graphs(draw(k), draw(k + 20)).found for k in range(20)])
+
+    def track_near_copies_found(self, kind):
+        found = []
+        for seed in range(20):
+            template, scene, rng = KINDS[kind](seed), KINDS[kind](seed), np.random.default_rng(seed)
+            scene.add_edge(*rng.choice(list(nx.non_edges(template))))
+            scene.remove_edge(*rng.choice(list(template.edges)))
+            found.append(fm.match_graphs(template, scene).found)
+        return np.mean(found)
 
 
 class Labelled:

@@ -55,6 +55,11 @@ class Adjacency(NamedTuple):
         return np.arange(len(self.node_labels)).repeat(self.degrees)
 
     @property
+    def ends(self) -> Ints:
+        """(2, n_arcs): the node that each arc belongs to, and the node at its other end."""
+        return np.array([self.sources, self.keys >> 1])
+
+    @property
     def columns(self) -> list[Floats]:
         """Those of the nodes' values, and then those of the arcs'."""
         return [*self.node_values.T, *self.arc_values.T]

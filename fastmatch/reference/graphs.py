@@ -19,7 +19,7 @@ LOG_WILD = -4.0
 """The log of the share of values that are wild, which bounds what one can cost."""
 
 
-class Graph(NamedTuple):
+class DenseGraph(NamedTuple):
     """Dense arrays, symmetric in an undirected graph. An unknown value is NaN."""
 
     edges: Array  # (n, n), boolean
@@ -38,7 +38,7 @@ class Graph(NamedTuple):
                 yield other, True
 
 
-class Model(NamedTuple):
+class GraphModel(NamedTuple):
     """What is measured on the scene, or fitted to the placement."""
 
     node_peaks: Array  # as node_values: `peak`, less what a neighbour's value foretells
@@ -54,7 +54,7 @@ def peak(value: float, population: Array, noise: float) -> float:
     return -math.log(np.exp(-((value - population) ** 2) / (2 * noise**2)).mean())
 
 
-def context(graph: Graph, node: int, other: int, incoming: bool) -> int:
+def context(graph: DenseGraph, node: int, other: int, incoming: bool) -> int:
     """0 to 5 as the ends share 0, 1, 2, 4, 8 or 16 neighbours; 6 for a loop; 7 for a way back."""
     if node == other:
         return 6
@@ -65,7 +65,12 @@ def context(graph: Graph, node: int, other: int, incoming: bool) -> int:
 
 
 def evidence(
-    template: Graph, scene: Graph, assignment: Array, order: Array, n_known: int, model: Model
+    template: DenseGraph,
+    scene: DenseGraph,
+    assignment: Array,
+    order: Array,
+    n_known: int,
+    model: GraphModel,
 ) -> float:
     """`order` opens with the known nodes, and says from which node each piece is placed."""
     placed: list[int] = []
@@ -98,7 +103,7 @@ def evidence(
     return total - math.log(4) - min(outright, roots + by_border)
 
 
-def twin_evidence(template: Graph, nodes: list[int]) -> float:
+def twin_evidence(template: DenseGraph, nodes: list[int]) -> float:
     """What a whole network without numbers adds: the log of the ways to swap these, its twins."""
     total = 0.0
     for place, node in enumerate(nodes):
@@ -113,7 +118,7 @@ def twin_evidence(template: Graph, nodes: list[int]) -> float:
     return total
 
 
-def edit_evidence(template: Graph, scene: Graph, assignment: Array) -> float:
+def edit_evidence(template: DenseGraph, scene: DenseGraph, assignment: Array) -> float:
     """The evidence for a near copy, of connected graphs with no loops and as many nodes.
 
     It is a bit for each node after the first, less the cost of naming the edges that differ.
@@ -128,13 +133,13 @@ def edit_evidence(template: Graph, scene: Graph, assignment: Array) -> float:
 
 
 def _gain(
-    template: Graph,
-    scene: Graph,
+    template: DenseGraph,
+    scene: DenseGraph,
     assignment: Array,
     placed: list[int],
     node: int,
     is_known: bool,
-    model: Model,
+    model: GraphModel,
 ) -> float:
     partner, label = assignment[node], template.node_labels[node]
     if label != scene.node_labels[partner]:
@@ -143,7 +148,7 @@ def _gain(
     gaps = template.node_values[node] - scene.node_values[partner]
     gain = _values(gaps, model.node_peaks[node], model.node_noise)
     gain -= math.log((scene.node_labels == label).mean())
-    fee = 0.0 if is_known else math.log(len(degrees) - len(placed))
+    penalty = 0.0 if is_known else math.log(len(degrees) - len(placed))
     is_anchored = is_known
     for other, incoming in template.arcs(node):
         if other != node and other not in placed:
@@ -161,7 +166,7 @@ def _gain(
         as_anchor, as_closing = _labels(template, scene, node, other, incoming)
         if not is_anchored and other != node:
             taken = sum(end in placed for end, _ in template.arcs(other))
-            is_anchored, fee = (
+            is_anchored, penalty = (
                 True,
                 math.log(max(degrees[assignment[other]] - taken, 1)) - as_anchor,
             )
@@ -171,7 +176,7 @@ def _gain(
         by_degrees = degrees[list(image)].prod() / (degrees.sum() * (1 + scene.directed))
         gain += closing if other == node else min(closing, -math.log(min(by_degrees, 1.0)))
         gain += as_closing * (kind != 7)
-    return float(gain - fee)
+    return float(gain - penalty)
 
 
 def _ends(node: int, other: int, incoming: bool) -> tuple[int, int]:
@@ -183,7 +188,7 @@ def _values(gaps: Array, peaks: Array, noise: Array) -> float:
 
 
 def _labels(
-    template: Graph, scene: Graph, node: int, other: int, incoming: bool
+    template: DenseGraph, scene: DenseGraph, node: int, other: int, incoming: bool
 ) -> tuple[float, float]:
     """What an edge's labels add to its node's, as the anchor and otherwise.
 

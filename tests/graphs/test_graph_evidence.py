@@ -24,7 +24,7 @@ def dense(graph):
     labels, values = np.zeros((count, count), "U1"), np.full((count, count, 1), np.nan)
     for u, v in np.argwhere(nx.to_numpy_array(graph)).tolist():
         labels[u, v], values[u, v] = graph[u][v]["label"], graph[u][v].get("value", np.nan)
-    return reference.Graph(
+    return reference.DenseGraph(
         labels != "",
         np.array([ord(node["label"]) for node in nodes]),
         labels.view(np.int32),
@@ -55,7 +55,9 @@ def noisy_pair(rng, directed):
 def plain(graph):
     edges = nx.to_numpy_array(graph) > 0
     empty = np.zeros((*edges.shape, 0))
-    return reference.Graph(edges, 0 * edges[0], 0 * edges, empty[0], empty, graph.is_directed())
+    return reference.DenseGraph(
+        edges, 0 * edges[0], 0 * edges, empty[0], empty, graph.is_directed()
+    )
 
 
 def test_a_triangle_by_hand():
@@ -64,7 +66,7 @@ def test_a_triangle_by_hand():
         plain(nx.disjoint_union_all([nx.cycle_graph(3)] * 9)),
     )
     peaks = np.zeros((3, 0)), np.zeros((3, 3, 2, 0))
-    model = reference.Model(*peaks, np.zeros(0), np.zeros(0), np.full(8, 0.25), 0.1)
+    model = reference.GraphModel(*peaks, np.zeros(0), np.zeros(0), np.full(8, 0.25), 0.1)
     # 27 roots, 2 neighbours and then 1, a closed cycle, and the prior that no node is missing.
     expected = math.log(0.9 / 0.25 / 27 / 2 / 2)
     rows = np.arange(3)
@@ -90,7 +92,7 @@ def test_the_kernels_give_the_reference_evidence(directed, n_known):
         peaks[graph.sources, graph.keys >> 1, graph.keys & 1] = weights.arc_peaks
         chances = scorer.null.edge_chances(query.whole)
         miss = 0.15 * np.mean(1 - scorer.chances)
-        model = reference.Model(weights.node_peaks, peaks, noise[:1], noise[1:], chances, miss)
+        model = reference.GraphModel(weights.node_peaks, peaks, noise[:1], noise[1:], chances, miss)
         sides = dense(template), dense(scene)
         expected = reference.evidence(*sides, assignment, scorer.order, n_known, model)
         assert scorer.weigh(assignment, noise, weights).evidence == pytest.approx(expected)

@@ -3,6 +3,8 @@
 import networkx as nx
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 import fastmatch as fm
@@ -61,6 +63,20 @@ def test_missing_nodes_get_no_partner(n_missing):
         right = len(pairs & set(enumerate(truth)))
         assert right >= 30 - n_missing - 1  # one may have lost all its neighbours
         assert len(pairs) <= right + 1
+
+
+@settings(max_examples=15, deadline=None, derandomize=True)
+@given(st.integers(0, 2**31), st.floats(1e-6, 1e6), st.floats(-100, 100))
+def test_the_order_of_nodes_and_the_unit_and_origin_of_weights_do_not_matter(seed, unit, origin):
+    rng, sides = np.random.default_rng(seed), []
+    case = planted_graph(12, 60, 0.005, degree=40, rng=seed)
+    for graph in case[:2]:
+        sides.append(nx.empty_graph(rng.permutation(len(graph)).tolist()))
+        edges = graph.edges(data="weight")
+        sides[-1].add_weighted_edges_from((u, v, unit * (w + origin)) for u, v, w in edges)
+    before, after = match(*case[:2]), match(*sides)
+    assert after.mapping == before.mapping == dict(enumerate(case.truth))
+    assert after.noise == pytest.approx(unit * before.noise, rel=1e-3)
 
 
 def test_missing_edges_and_wild_weights_are_only_a_cost():

@@ -1,13 +1,20 @@
 """Looking up arcs, and what the two searches both need to know of a pair of graphs."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from fastmatch.kernels.jit import inline
 from fastmatch.model.graphs import Adjacency
 from fastmatch.model.inputs import Floats, Ints
+
+#: Numba compiles a function once more for each literal that it is passed. These are not literals.
+ZERO: Any = np.int64(0)
+NOBODY: Any = np.int64(-1)
 
 
 class Pair(NamedTuple):
@@ -19,6 +26,30 @@ class Pair(NamedTuple):
     induced: bool
     table: NDArray[np.int32]  # each scene arc by node and key, or -1; empty in a sparse scene
     scratch: Ints  # (4, the most parallel edges on either side); empty between simple graphs
+
+
+@intrinsic
+def prefetch(_, array, index):  # type: ignore[no-untyped-def]
+    """Start loading `array.flat[index]` into the cache. Any index is safe."""
+
+    def emit(context, builder, _, args):  # type: ignore[no-untyped-def]
+        place = builder.gep(context.make_array(array)(context, builder, args[0]).data, args[1:])
+        values = [
+            builder.bitcast(place, ir.IntType(8).as_pointer()),
+            *map(ir.IntType(32), (0, 3, 1)),
+        ]
+        kind = ir.FunctionType(ir.VoidType(), [value.type for value in values])
+        builder.call(builder.module.declare_intrinsic("llvm.prefetch", kind.args[:1], kind), values)
+
+    return types.void(array, types.int64), emit
+
+
+@inline
+def prefetch_row(graph: Adjacency, node: int) -> None:
+    """In a large graph, most of the time goes to waiting for the arcs of one node after another."""
+    for arc in (graph.starts[node], graph.starts[node + 1] - 1):
+        prefetch(graph.keys, arc)
+        prefetch(graph.arc_labels, arc)
 
 
 @inline

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastmatch.kernels.graphs.arcs import Pair
+from fastmatch.kernels.graphs.arcs import Pair, prefetch, prefetch_row
 from fastmatch.kernels.graphs.gain import Weights, arc_loss, node_loss
 from fastmatch.kernels.jit import inline, kernel
 from fastmatch.model.inputs import Floats, Ints
@@ -56,7 +56,8 @@ def update(
 ) -> int:
     """Rewrite the rows of `nodes` from their neighbours' beliefs, or from `pool` by likeness."""
     template, scene, totals, work = pair.template, pair.scene, beliefs.totals, 0
-    for node in nodes:
+    for turn, node in enumerate(nodes):
+        _look_ahead(pair, beliefs, nodes[turn + 1 : turn + 3])
         n_touched, candidates, top = len(pool), pool, 0.0
         if not len(pool):
             n_touched, cost = _gather(pair, weights, beliefs, node)
@@ -80,6 +81,19 @@ def update(
                     reach = math.exp(-needed / schedule.trust)
         work += n_touched
     return work
+
+
+@inline
+def _look_ahead(pair: Pair, beliefs: Beliefs, coming: Ints) -> None:
+    """Fetch the beliefs around the node after next, and the scene's arcs around the next."""
+    template, width = pair.template, beliefs.mass.shape[1]
+    for turn, node in enumerate(coming):
+        for key in template.keys[template.starts[node] : template.starts[node + 1]]:
+            if turn:
+                prefetch(beliefs.partners, width * (key >> 1))
+                prefetch(beliefs.mass, width * (key >> 1))
+            else:
+                prefetch_row(pair.scene, max(beliefs.partners[key >> 1, 0], 0))
 
 
 @inline

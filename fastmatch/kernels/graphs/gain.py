@@ -6,7 +6,7 @@ A node's gain is computed as a ceiling less a loss, so that a poor candidate is 
 import math
 from typing import NamedTuple
 
-from fastmatch.kernels.graphs.arcs import Pair, find_arc, rows_of, scene_arc
+from fastmatch.kernels.graphs.arcs import NOBODY, ZERO, Pair, find_arc, rows_of, scene_arc
 from fastmatch.kernels.jit import inline, inner
 from fastmatch.model.inputs import Floats, Ints
 
@@ -18,7 +18,7 @@ class Weights(NamedTuple):
     arc_tops: Floats  # (n_template_arcs,): the same, with its closing
     arc_losses: Floats  # what an arc's top loses if the scene lacks it
     closings: Floats  # the gain of an arc's being in the scene at all
-    anchor_fees: Floats  # what an arc's top loses when it is the anchor
+    anchor_penalties: Floats  # what an arc's top loses when it is the anchor
     node_peaks: Floats
     arc_peaks: Floats
     precisions: Floats  # 1 / (noise sqrt 2): the nodes' columns, then the edges'
@@ -64,10 +64,10 @@ def put(pair: Pair, placed: Placed, node: int, partner: int) -> None:
 @inline
 def load(pair: Pair, placed: Placed, assignment: Ints) -> int:
     """Change the placement to this one, and return its size."""
-    n_placed = 0
+    n_placed: int = ZERO
     for node in range(len(assignment)):
         if 0 <= placed.partner[node] != assignment[node]:
-            put(pair, placed, node, -1)
+            put(pair, placed, node, NOBODY)
     for node in range(len(assignment)):
         if 0 <= assignment[node] != placed.partner[node]:
             put(pair, placed, node, assignment[node])
@@ -90,12 +90,12 @@ def prospect_of(pair: Pair, weights: Weights, placed: Placed, node: int, n_place
 
 
 @inline
-def anchor_fee(pair: Pair, weights: Weights, placed: Placed, arc: int) -> float:
+def anchor_penalty(pair: Pair, weights: Weights, placed: Placed, arc: int) -> float:
     """What a node pays for being reached along this link: one choice among the free edges there."""
     other = pair.template.keys[arc] >> 1
     source = placed.partner[other]
     choices = pair.scene.starts[source + 1] - pair.scene.starts[source] - placed.n_links[other]
-    return float((not weights.by_edits) * math.log(max(choices, 1)) + weights.anchor_fees[arc])
+    return float((not weights.by_edits) * math.log(max(choices, 1)) + weights.anchor_penalties[arc])
 
 
 @inline
@@ -130,7 +130,7 @@ def node_loss(pair: Pair, weights: Weights, node: int, candidate: int) -> float:
     if pair.template.node_labels[node] != pair.scene.node_labels[candidate]:
         return math.inf
     ours, theirs = pair.template.node_values, pair.scene.node_values
-    return _values_loss(weights, 0, weights.node_peaks, ours, node, theirs, candidate)
+    return _values_loss(weights, ZERO, weights.node_peaks, ours, node, theirs, candidate)
 
 
 @inline

@@ -7,11 +7,11 @@ other, so a branch ends when it sinks below a floor, or too far below the highes
 
 from typing import NamedTuple
 
-from fastmatch.kernels.graphs.arcs import Pair, bisect, scrambled
+from fastmatch.kernels.graphs.arcs import NOBODY, ZERO, Pair, bisect, scrambled
 from fastmatch.kernels.graphs.gain import (
     Placed,
     Weights,
-    anchor_fee,
+    anchor_penalty,
     arc_loss,
     prospect_of,
     put,
@@ -54,14 +54,6 @@ class Limits(NamedTuple):
     salt: int = 0  # unless 0, merits are perturbed by up to JITTER, so that ties fall another way
 
 
-class Growth(NamedTuple):
-    """The worth of the best extension, and the highest level that any reached."""
-
-    worth: float
-    peak: float
-    work: int
-
-
 @inline
 def enlist(pair: Pair, nodes: Ints, node: int, size: int) -> int:
     """Add the node's neighbours to a frontier that ends at `size`; return where it now ends."""
@@ -82,14 +74,15 @@ def grow(
     worth: float,
     limits: Limits,
     best: Ints,
-) -> Growth:
+) -> tuple[float, float, int]:
     """Search from the frontier that frames[0] describes, and leave everything as it was.
 
+    Returns the worth of the best extension, the highest level that any reached, and the work.
     `best` receives the best extension: its length, then pairs of a node and its partner.
     """
     nodes, frames, worths = trail.nodes, trail.frames, trail.worths
     worths[0] = best_worth = peak = worth
-    depth = work = progress = unsaved = best[0] = 0
+    depth = work = progress = unsaved = best[0] = ZERO
     descended = True
     while depth >= 0:
         toll = limits.toll * (depth + 1)
@@ -117,7 +110,7 @@ def grow(
         peak = max(peak, worths[depth] - toll)
         if worths[depth] > best_worth + 1e-9:
             best_worth, progress, unsaved = worths[depth], work, depth
-    return Growth(best_worth, peak, work)
+    return best_worth, peak, work
 
 
 @inline
@@ -153,7 +146,7 @@ def _retract(pair: Pair, placed: Placed, trail: Trail, depth: int) -> None:
     """Undo `_advance`."""
     nodes = trail.nodes
     if placed.partner[nodes[depth, QUEUE]] >= 0:
-        put(pair, placed, nodes[depth, QUEUE], -1)
+        put(pair, placed, nodes[depth, QUEUE], NOBODY)
     for place in range(trail.frames[depth, SIZE], trail.frames[depth + 1, SIZE]):
         nodes[nodes[place, QUEUE], LISTED] = 0
 
@@ -176,14 +169,14 @@ def _expand(
     node = _choose(placed, trail, depth)
     prospect = prospect_of(pair, weights, placed, node, frames[depth, N_PLACED])
     work = 8 + template.starts[node + 1] - template.starts[node]
-    _offer(trail, depth, -1, 0.0)
+    _offer(trail, depth, NOBODY, 0.0)
     lost = 0.0
     for anchor in range(min(prospect.n_links, N_ANCHORS)):
         arc = placed.links[anchor]
         source = placed.partner[template.keys[arc] >> 1]
         if source < 0:
             continue
-        top = prospect.ceiling + weights.bonus - anchor_fee(pair, weights, placed, arc)
+        top = prospect.ceiling + weights.bonus - anchor_penalty(pair, weights, placed, arc)
         if top - lost < needed:
             break
         first, stop, is_window = _window(pair, weights, trail, arc, source, top - lost - needed)
@@ -227,7 +220,7 @@ def _window(
 def _choose(placed: Placed, trail: Trail, depth: int) -> int:
     """Bring forward the frontier node with the most placed neighbours; ties go by rank."""
     nodes, size = trail.nodes, trail.frames[depth, SIZE]
-    chosen, most = depth, -1
+    chosen, most = depth, NOBODY
     for place in range(max(depth, size - HORIZON), size):
         node = nodes[place, QUEUE]
         merit = (placed.n_links[node] + 1) * len(nodes) - nodes[node, RANK]

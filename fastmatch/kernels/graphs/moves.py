@@ -6,12 +6,12 @@ The odds of those same alternatives say how sure its partner is.
 import math
 from typing import NamedTuple
 
-from fastmatch.kernels.graphs.arcs import Pair
+from fastmatch.kernels.graphs.arcs import NOBODY, ZERO, Pair, prefetch_row
 from fastmatch.kernels.graphs.gain import (
     Placed,
     Prospect,
     Weights,
-    anchor_fee,
+    anchor_penalty,
     load,
     prospect_of,
     put,
@@ -45,20 +45,23 @@ def sweep(
     pair: Pair, weights: Weights, placed: Placed, assignment: Ints, state: Sweep, allowance: int
 ) -> int:
     """Visit pending nodes, and revise `assignment`, until none is left or `allowance` is used."""
-    n_placed, work, node, idle = load(pair, placed, assignment), len(assignment), 0, 0
+    n_placed, work, node, idle = load(pair, placed, assignment), len(assignment), ZERO, 0
     state.seen[:] = -1
     while idle < len(assignment) and (work < allowance or node):
         idle += 1
         if state.pending[node] == 1:
             state.pending[node], idle, own = 0, 0, placed.partner[node]
             if own >= 0:
-                put(pair, placed, node, -1)
+                put(pair, placed, node, NOBODY)
                 n_placed -= 1
+            template, coming = pair.template, min(node + 1, len(assignment) - 1)
+            for key in template.keys[template.starts[coming] : template.starts[coming + 1]]:
+                prefetch_row(pair.scene, max(placed.partner[key >> 1], 0))
             choice, cost = _choose(pair, weights, placed, state, node, own, n_placed)
             work += cost
             if choice >= 0 and placed.holder[choice]:
                 other = placed.holder[choice] - 1
-                put(pair, placed, other, -1)
+                put(pair, placed, other, NOBODY)
                 n_placed -= 1
                 if own >= 0 and state.runners_up[node] == own:
                     put(pair, placed, other, own)
@@ -88,9 +91,9 @@ def _wake(pair: Pair, state: Sweep, node: int) -> None:
 def _score(
     pair: Pair, weights: Weights, placed: Placed, prospect: Prospect, candidate: int, least: float
 ) -> tuple[float, int]:
-    """A node's gain at a candidate, but for its fee; minus infinity if that is below `least`."""
+    """A node's gain at a candidate, but for its penalty; minus infinity if below `least`."""
     limit = prospect.ceiling - least
-    loss, work = shortfall(pair, weights, placed, prospect, candidate, -1, limit)
+    loss, work = shortfall(pair, weights, placed, prospect, candidate, NOBODY, limit)
     return (prospect.ceiling - loss if loss <= limit else -math.inf), work
 
 
@@ -100,16 +103,16 @@ def _anchors(
 ) -> tuple[int, int, float]:
     """The two partners of the node's neighbours with the least degree, and its worth with none."""
     starts, first, second = pair.scene.starts, -1, -1
-    fee = math.log(max(len(placed.holder) - n_placed, 1))
+    penalty = math.log(max(len(placed.holder) - n_placed, 1))
     for arc in placed.links[: prospect.n_links]:
         source = placed.partner[pair.template.keys[arc] >> 1]
         if source >= 0 and source != first and pair.template.keys[arc] >> 1 != prospect.node:
             degree = starts[source + 1] - starts[source]
             if first < 0 or degree < starts[first + 1] - starts[first]:
-                first, second, fee = source, first, anchor_fee(pair, weights, placed, arc)
+                first, second, penalty = source, first, anchor_penalty(pair, weights, placed, arc)
             elif second < 0 or degree < starts[second + 1] - starts[second]:
                 second = source
-    return first, second, fee - weights.bonus
+    return first, second, penalty - weights.bonus
 
 
 @inner

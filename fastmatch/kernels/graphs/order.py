@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastmatch.kernels.graphs.arcs import ZERO
 from fastmatch.kernels.jit import inner, kernel
 from fastmatch.model.inputs import Ints
 
@@ -36,7 +37,7 @@ def fill_plan(starts: Ints, keys: Ints, preference: Ints, n_first: int, rows: In
     n_nodes = len(preference)
     for node in range(n_nodes):
         plan.rank[node], plan.links[node], plan.visit[node] = -1, 0, -1
-    size = root = 0
+    size = root = ZERO
     has_cycles = True
     for depth in range(n_nodes):
         if depth < n_first or depth == size:

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from fastmatch.kernels.graphs.arcs import Pair
+from fastmatch.kernels.graphs.arcs import NOBODY, ZERO, Pair
 from fastmatch.kernels.graphs.gain import Placed, Weights, load, prospect_of, put, shortfall
 from fastmatch.kernels.graphs.grow import LISTED, N_PLACED, QUEUE, SIZE, Limits, Trail, enlist, grow
 from fastmatch.kernels.jit import inline, kernel
@@ -19,7 +19,7 @@ class Workspace(NamedTuple):
     result: Ints  # (n_template,): the assignment that a growth arrived at
 
 
-class Seeds(NamedTuple):
+class Root(NamedTuple):
     """Candidates for one template node, the root. A growth that reaches `enough` ends the call."""
 
     root: int
@@ -45,8 +45,8 @@ def _keep(space: Workspace) -> None:
 
 
 @kernel
-def sow(
-    pair: Pair, weights: Weights, space: Workspace, fixed: Ints, seeds: Seeds, limits: Limits
+def grow_from(
+    pair: Pair, weights: Weights, space: Workspace, fixed: Ints, seeds: Root, limits: Limits
 ) -> tuple[int, float, int]:
     """Grow from the root at each candidate in turn, or with a root of -1 from all that is `fixed`.
 
@@ -57,7 +57,7 @@ def sow(
     n_placed, size = _begin(pair, space, fixed), 0
     if root >= 0:
         trail.nodes[root, LISTED] = 1
-        size = enlist(pair, trail.nodes, root, 0)
+        size = enlist(pair, trail.nodes, root, ZERO)
     for node in range(len(fixed) if root < 0 else 0):
         if fixed[node] < 0 < placed.n_links[node]:
             trail.nodes[size, QUEUE], trail.nodes[node, LISTED] = node, 1
@@ -73,19 +73,19 @@ def sow(
             top = prospect.ceiling + weights.bonus - limits.toll
             top -= math.log(max(len(placed.holder) - n_placed, 1))
             loss, cost = shortfall(
-                pair, weights, placed, prospect, candidate, -1, top - limits.floor
+                pair, weights, placed, prospect, candidate, NOBODY, top - limits.floor
             )
             work, worth = work + cost + 4, top - loss
             if placed.holder[candidate] or worth < limits.floor:
                 continue
             put(pair, placed, root, candidate)
-        growth = grow(pair, weights, placed, trail, worth, limits, space.best)
-        work, peak = work + growth.work, max(peak, growth.peak)
-        if growth.worth > best or growth.peak > seeds.enough:
-            best = growth.worth
+        worth, level, cost = grow(pair, weights, placed, trail, worth, limits, space.best)
+        work, peak = work + cost, max(peak, level)
+        if worth > best or level > seeds.enough:
+            best = worth
             _keep(space)
         if root >= 0:
-            put(pair, placed, root, -1)
-        if growth.peak > seeds.enough:
+            put(pair, placed, root, NOBODY)
+        if level > seeds.enough:
             break
     return n_tried, peak, work

@@ -3,11 +3,19 @@
 import math
 from typing import NamedTuple
 
-from fastmatch.kernels.graphs.arcs import Pair, rows_of, scene_arc
+from fastmatch.kernels.graphs.arcs import (
+    NOBODY,
+    ZERO,
+    Pair,
+    prefetch,
+    prefetch_row,
+    rows_of,
+    scene_arc,
+)
 from fastmatch.kernels.graphs.gain import (
     Placed,
     Weights,
-    anchor_fee,
+    anchor_penalty,
     arc_loss,
     image_of,
     prospect_of,
@@ -48,16 +56,17 @@ def weigh(
     queued[:], ledger.images[:], ledger.gains[:] = 0, UNTESTED, 0.0
     for node in range(len(order)):
         if placed.partner[node] >= 0:
-            put(pair, placed, node, -1)
+            put(pair, placed, node, NOBODY)
     for place in range(n_known):
         queue[place], queued[order[place]] = order[place], 1
-    n_pieces, head, tail = 0, 0, n_known
+    n_pieces, head, tail = 0, ZERO, n_known
     for root in order:
         if head == tail and assignment[root] >= 0 and not queued[root]:
             queue[tail], queued[root] = root, 1
             tail, n_pieces = tail + 1, n_pieces + 1
         while head < tail:
-            node = queue[head]
+            node, coming = queue[head], queue[min(head + 2, tail - 1)]
+            _look_ahead(pair, weights, assignment, queue[min(head + 4, tail - 1)], coming, ledger)
             ledger.gains[node] = _replay(
                 pair, weights, placed, node, assignment[node], head, n_known, ledger
             )
@@ -77,6 +86,23 @@ def weigh(
 
 
 @inline
+def _look_ahead(
+    pair: Pair, weights: Weights, assignment: Ints, later: int, coming: int, ledger: Ledger
+) -> None:
+    """Fetch the arcs of a `later` node, and those of the partners around a `coming` one."""
+    template = pair.template
+    prefetch_row(template, later)
+    prefetch_row(pair.scene, assignment[later])
+    for arc in (template.starts[later], template.starts[later + 1] - 1):
+        prefetch(weights.arc_tops, arc)
+        prefetch(weights.closings, arc)
+        prefetch(weights.anchor_penalties, arc)
+        prefetch(ledger.images, arc)
+    for key in template.keys[template.starts[coming] : template.starts[coming + 1]]:
+        prefetch_row(pair.scene, max(assignment[key >> 1], 0))
+
+
+@inline
 def _replay(
     pair: Pair,
     weights: Weights,
@@ -88,8 +114,8 @@ def _replay(
     ledger: Ledger,
 ) -> float:
     """The gain of a node at a given candidate, anchored on its first matched link."""
-    prospect, anchor = prospect_of(pair, weights, placed, node, n_placed), -1
-    fee = 0.0 if n_placed < n_known else math.log(len(placed.holder) - n_placed)
+    prospect, anchor = prospect_of(pair, weights, placed, node, n_placed), NOBODY
+    penalty = 0.0 if n_placed < n_known else math.log(len(placed.holder) - n_placed)
     for link in range(prospect.n_links):
         arc = placed.links[link]
         image = image_of(pair, placed, node, arc, candidate)
@@ -104,6 +130,6 @@ def _replay(
                 rows_of(pair.scene, image)[0] + held if held >= 0 else LOST
             )
         if anchor < 0 and n_placed >= n_known and pair.template.keys[arc] >> 1 != node:
-            anchor, fee = link, anchor_fee(pair, weights, placed, arc) + loss
+            anchor, penalty = link, anchor_penalty(pair, weights, placed, arc) + loss
     loss, _ = shortfall(pair, weights, placed, prospect, candidate, anchor, math.inf)
-    return prospect.ceiling - fee - loss
+    return prospect.ceiling - penalty - loss

@@ -11,10 +11,11 @@ from scipy import sparse
 from fastmatch.kernels.graphs.beliefs import Beliefs, Schedule, normalise, update
 from fastmatch.kernels.graphs.gain import Weights
 from fastmatch.kernels.graphs.null import N_CONTEXTS
-from fastmatch.matching.graphs.evidence import FEW_LOST, OVERHEAD, Fit
+from fastmatch.matching.graphs.evidence import FEW_LOST, OVERHEAD, GraphFit
 from fastmatch.matching.graphs.null import contexts_of
+from fastmatch.matching.graphs.pieces import components
 from fastmatch.matching.graphs.query import SLICE
-from fastmatch.matching.graphs.refine import HOPE, Mask, Refiner
+from fastmatch.matching.graphs.refine import HOPE, LocalSearch, Mask
 from fastmatch.model.graphs import Adjacency
 from fastmatch.model.inputs import Floats, Ints
 
@@ -59,14 +60,14 @@ FIRST_VIEW = View(True, 0.5)
 class Aligner:
     """Aligns the graphs of one query."""
 
-    def __init__(self, refiner: Refiner) -> None:
-        self.refiner, self.scorer, self.query = refiner, refiner.scorer, refiner.query
+    def __init__(self, local: LocalSearch) -> None:
+        self.local, self.scorer, self.query = local, local.scorer, local.query
         self.noise = self.scorer.level(FIRST_NOISE)
         self.weights = self.scorer.weights(self.noise, HOPE)
         self._blurs = count(1)
         self._views: dict[View, tuple[Floats, Floats]] = {}
 
-    def align(self, start: Ints, view: View = FIRST_VIEW) -> tuple[Fit, Floats]:
+    def align(self, start: Ints, view: View = FIRST_VIEW) -> tuple[GraphFit, Floats]:
         """The best placement reached from the pairs in `start`, and the belief in each pair."""
         profiles = self._profiles(view)
         fit, belief = self._relaxed(start, profiles, None)
@@ -110,8 +111,8 @@ class Aligner:
         return FIRST_VIEW._replace(blur=next(self._blurs))
 
     def _relaxed(
-        self, start: Ints, profiles: tuple[Floats, Floats], earlier: Fit | None
-    ) -> tuple[Fit, Floats]:
+        self, start: Ints, profiles: tuple[Floats, Floats], earlier: GraphFit | None
+    ) -> tuple[GraphFit, Floats]:
         noise, weights = self.noise, self.weights
         if earlier:  # wrong pairs are near misses, so the noise that it shows is not too small
             noise = np.where(self.scorer.numeric, earlier.noise, noise)
@@ -119,28 +120,26 @@ class Aligner:
         beliefs = self._beliefs(start)
         early = self._relax(beliefs, weights, profiles)
         rounded = _rounded(beliefs)
-        fit = self.refiner.settle(rounded, beliefs.mass.max(axis=1) < 0.99, noise, weights)
-        regrown = self.refiner.regrow(fit, ~early & (self.query.known < 0))
+        fit = self.local.settle(rounded, beliefs.mass.max(axis=1) < 0.99, noise, weights)
+        regrown = self.local.regrow(fit, ~early & (self.query.known < 0))
         fit = self._fused(fit, regrown)
         belief = (beliefs.mass * (beliefs.partners == fit.assignment[:, None])).sum(axis=1)
         return fit, belief
 
-    def _fused(self, fit: Fit, other: Fit) -> Fit:
+    def _fused(self, fit: GraphFit, other: GraphFit) -> GraphFit:
         """A fusion move: take each connected difference from the side that keeps more edges."""
         template, ours, theirs = self.query.template, fit.assignment, other.assignment
-        count, differs = len(ours), ours != theirs
-        ends = np.array([template.sources, template.keys >> 1])
+        count, differs, ends = len(ours), ours != theirs, template.ends
         holder = np.full(self.query.n_scene + 1, -1)
         holder[ours] = np.arange(count)
         clashes = np.array([np.arange(count), holder[theirs]])[
             :, (theirs >= 0) & (holder[theirs] >= 0)
         ]
-        parts = _components(np.hstack([ends[:, differs[ends].all(axis=0)], clashes]), count)
+        parts = components(np.hstack([ends[:, differs[ends].all(axis=0)], clashes]), count)
         kept = [(one.images[template.first_rows] >= 0).astype(int) for one in (fit, other)]
         owners = np.where(differs[ends[0]], *parts[ends])
         is_better = np.bincount(owners, kept[1] - kept[0], count) > 0
-        fused = self.scorer.weigh(np.where(is_better[parts], theirs, ours), fit.noise, fit.weights)
-        return fused if fused.evidence > fit.evidence else fit
+        return self.local.better(fit, np.where(is_better[parts], theirs, ours))
 
     def _beliefs(self, start: Ints) -> Beliefs:
         known, n_template, n_scene = self.query.known, len(start), self.query.n_scene
@@ -199,15 +198,14 @@ class Aligner:
         theirs = theirs[np.argsort(-query.pair.scene.degrees[theirs], kind="stable")[:n_theirs]]
         return ours, theirs
 
-    def _core(self, fit: Fit, belief: Floats) -> tuple[Ints, float]:
+    def _core(self, fit: GraphFit, belief: Floats) -> tuple[Ints, float]:
         """The largest connected part of the nodes that are sure and fit well, and its share."""
         template, assignment = self.query.template, fit.assignment
-        kept = fit.images[template.first_rows] >= 0
-        ends = np.array([template.sources[kept], template.keys[kept] >> 1])
+        ends = template.ends[:, fit.images[template.first_rows] >= 0]
         degrees = np.maximum(template.degrees, self.query.pair.scene.degrees[assignment])
         quality = np.bincount(ends.ravel(), minlength=len(assignment)) / np.maximum(degrees, 1)
         good = (quality >= np.median(quality)) & (belief > SURE)
-        parts = _components(ends[:, good[ends].all(axis=0)], len(good))
+        parts = components(ends[:, good[ends].all(axis=0)], len(good))
         sizes = np.bincount(parts, good * template.degrees)
         core = np.where(good & (parts == sizes.argmax()), assignment, -1)
         return core, float(sizes.max() / max(sizes.sum(), 1))
@@ -233,11 +231,6 @@ class Aligner:
         nearest = np.median(squares.min(axis=1) + (hubs**2).sum(axis=1))
         unit = math.sqrt(TOLERANCE * max(nearest, 1e-3))
         return ours / unit, theirs / unit
-
-
-def _components(ends: Ints, count: int) -> Ints:
-    links = sparse.coo_array((np.ones(ends.shape[1]), (ends[0], ends[1])), (count, count))
-    return sparse.csgraph.connected_components(links, directed=False)[1].astype(np.int64)
 
 
 def _rounded(beliefs: Beliefs) -> Ints:

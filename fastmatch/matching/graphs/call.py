@@ -16,8 +16,8 @@ from fastmatch.matching.graphs.edits import near_copies
 from fastmatch.matching.graphs.evidence import Scorer
 from fastmatch.matching.graphs.inexact import LEAST_SHARE, SMALL, inexact_placements
 from fastmatch.matching.graphs.query import Query
-from fastmatch.matching.graphs.refine import Refiner
-from fastmatch.matching.graphs.scene import GraphScene, Index
+from fastmatch.matching.graphs.refine import LocalSearch
+from fastmatch.matching.graphs.scene import GraphIndex, GraphScene
 from fastmatch.matching.known import Known, inverted, known_partners
 from fastmatch.matching.verdict import MAX_ALTERNATIVES, Outcome, Placement, decide
 from fastmatch.model.attributes import Attributes, listed
@@ -126,7 +126,7 @@ def match_graphs(
         inverse = inverted(partners, n_scene)
         return Query(
             index.graph,
-            Index(forward.template, graph.directed, index.n_labels),
+            GraphIndex(forward.template, graph.directed, index.n_labels),
             bool(induced),
             inverse,
             budget,
@@ -174,8 +174,7 @@ def _searches(
 def _placements(query: Query, given: Floats, exact: bool, all_occurrences: bool) -> list[Placement]:
     """Between large networks that differ, an exact search is seldom settled, so it is put off."""
     pair = query.pair if exact else _snapped(query, given)
-    differ = len(query.template.keys) != len(query.index.graph.keys)
-    is_brief = not exact and query.whole and query.n_template > SMALL and differ
+    is_brief = not exact and query.whole and query.n_template > SMALL and query.differs
     placements = _embeddings(query, pair, given, BRIEF if is_brief else 1.0, exact, all_occurrences)
     if exact or (placements and not (all_occurrences and (given > 0).any())):
         return placements
@@ -206,7 +205,9 @@ def _embeddings(
     fit = scorer.weigh(rows[0], noise, scorer.weights(noise, 0.0))
     first = scorer.placement(scorer.refit(fit) if scorer.numeric.any() else fit)
     # A search that was cut short may have missed the embeddings that differ in a node or two.
-    sure = np.ones(query.n_template) if finished else Refiner(scorer).doubts(scorer.refit(fit))[0]
+    sure = (
+        np.ones(query.n_template) if finished else LocalSearch(scorer).doubts(scorer.refit(fit))[0]
+    )
     return [Placement(row, *first[1:4], exact=True, confidence=sure) for row in rows]
 
 

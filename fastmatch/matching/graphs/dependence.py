@@ -1,4 +1,4 @@
-"""What a graph's structure and its other values foretell of a value, which is then no evidence.
+"""The correction for dependence: what structure and other values foretell is not evidence again.
 
 Each figure is a mutual information, that of a Gaussian copula, less what chance would show.
 """
@@ -9,13 +9,15 @@ from statistics import NormalDist
 import numpy as np
 
 from fastmatch.model.graphs import Adjacency
-from fastmatch.model.inputs import Floats
+from fastmatch.model.inputs import Floats, Ints
 
 #: Normal scores are interpolated between these quantiles.
 SHARES = (np.arange(256) + 0.5) / 256
 SCORES = np.array(list(map(NormalDist().inv_cdf, SHARES)))
 #: Scores are measured against about this many values, and a regression takes as many.
 N_SAMPLED = 2048
+#: The dependence between neighbours is measured on this many pairs of them.
+N_PAIRS = 512
 #: A regression needs this many values for each predictor.
 LEAST_ROWS = 4
 #: The least share of a variance that is left unexplained.
@@ -44,6 +46,23 @@ def degree_by_labels(graph: Adjacency) -> float:
     counts = np.bincount(labels)
     left = roots - np.bincount(labels, roots)[labels] / counts[labels]
     return _information(roots, left, int(np.count_nonzero(counts)))
+
+
+def by_neighbours(values: Floats, rows: Ints, neighbours: Ints) -> Floats:
+    """For each column, what the neighbour's columns and the row's earlier ones say of it."""
+    count, stride = values.shape[1], 1 + len(rows) // N_PAIRS
+    if not count or len(rows) < LEAST_ROWS * (count + 1):
+        return np.zeros(count)
+    table = np.hstack([values[neighbours[::stride]], values[rows[::stride]]]).T
+    ranks = np.array([np.sort(column).searchsorted(column) for column in table])
+    centred = ranks - ranks.mean(axis=1, keepdims=True)
+    unit = centred / np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-9)
+    correlations = unit @ unit.T
+    np.fill_diagonal(correlations, 1 + 1e-6)
+    left = np.linalg.cholesky(correlations).diagonal()[count:]
+    by_chance = np.sqrt(np.maximum(1 - np.arange(count, 2 * count) / (table.shape[1] / 2), 0))
+    information: Floats = np.log(np.maximum(by_chance / left, 1.0))
+    return information
 
 
 def by_ends(graph: Adjacency) -> Floats:
@@ -86,7 +105,8 @@ def _explained(scores: Floats, predictors: Floats) -> float:
     if len(rows) < LEAST_ROWS * (len(predictors) + 1):
         return 0.0
     design, scores = np.vstack([np.ones(len(rows)), predictors[:, rows]]).T, scores[rows]
-    left = scores - design @ np.linalg.lstsq(design, scores, rcond=None)[0]
+    gram = design.T @ design + 1e-9 * np.eye(design.shape[1])
+    left = scores - design @ np.linalg.solve(gram, scores @ design)
     return _information(scores, left, design.shape[1])
 
 

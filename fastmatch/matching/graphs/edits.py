@@ -12,9 +12,9 @@ from functools import partial
 import numpy as np
 
 from fastmatch.kernels.graphs.gain import Weights
-from fastmatch.kernels.graphs.seeds import Seeds
+from fastmatch.kernels.graphs.seeds import Root
 from fastmatch.matching.driver import Stream
-from fastmatch.matching.graphs.evidence import Fit, Scorer, log_choose
+from fastmatch.matching.graphs.evidence import GraphFit, Scorer, log_choose
 from fastmatch.matching.graphs.inexact import GraphMatcher, Task
 from fastmatch.matching.graphs.query import SLICE, Query
 from fastmatch.matching.verdict import Placement
@@ -67,7 +67,7 @@ class EditScorer(Scorer):
         columns = np.ones(len(noise)), self.floors
         return Weights(*tops, *peaks, *columns, self.null.log_stubs, 0.0, 0.0, -EDIT, BONUS, True)
 
-    def weigh(self, assignment: Ints, noise: Floats, weights: Weights) -> Fit:
+    def weigh(self, assignment: Ints, noise: Floats, weights: Weights) -> GraphFit:
         fit = super().weigh(assignment, noise, weights)
         if fit.evidence == -math.inf:
             return fit
@@ -75,7 +75,7 @@ class EditScorer(Scorer):
         evidence = _evidence(self.query, fit.n_pairs, self.n_edges, n_theirs, n_kept)
         return fit._replace(evidence=evidence - NODE_ENTROPY * fit.n_pieces, miss=0.0)
 
-    def placement(self, fit: Fit) -> Placement:
+    def placement(self, fit: GraphFit) -> Placement:
         """The evidence is a count, which runners-up do not qualify."""
         return super().placement(fit)._replace(faithful=True)
 
@@ -93,16 +93,17 @@ class EditMatcher(GraphMatcher):
         n_draws = (2, 0, 2 * N_ROOTS)[effort]
         return [Task(1.0, 0.5, 1.0, n_draws, run=partial(self._rooted, best.assignment))]
 
-    def _rooted(self, shunned: Ints | None, _: int) -> Iterator[Fit]:
-        query, refiner, noise = self.query, self.refiner, self.scorer.level(0.0)
+    def _rooted(self, shunned: Ints | None, _: int) -> Iterator[GraphFit]:
+        query, local, noise = self.query, self.local, self.scorer.level(0.0)
         weights = self.scorer.weights(noise, BONUS)
         for root in self.rng.permutation(self.scorer.roots(weights))[:1].tolist():
             candidates = self.rng.permutation(query.candidates(root))
             if shunned is not None:
                 candidates = candidates[candidates != shunned[root]]
             gaps = abs(query.index.graph.degrees[candidates] - query.template.degrees[root])
-            seeds = Seeds(root, candidates[gaps.argsort(kind="stable")], math.inf)
-            limits = refiner.limits(weights, 4 * EDIT, max(SLICE // 8, 20 * query.size))
+            seeds = Root(root, candidates[gaps.argsort(kind="stable")], math.inf)
+            limits = local.limits(weights, 4 * EDIT, max(SLICE // 8, 20 * query.size))
             rank = self.rng.permutation(query.n_template)
-            grown = refiner.grow(weights, query.known, seeds, rank, limits)[2]
-            yield refiner.polish(grown, noise, weights)
+            grown = local.grow(weights, query.known, seeds, rank, limits)[2]
+            if np.count_nonzero(grown >= 0) >= self.least:
+                yield local.polish(grown, noise, weights)

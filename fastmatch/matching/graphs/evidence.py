@@ -32,7 +32,7 @@ MOST_NODES, FEW_LOST, TIGHT = 0.9, 0.1, 0.1
 OVERHEAD = 5000
 
 
-class Fit(NamedTuple):
+class GraphFit(NamedTuple):
     """A placement, weighed."""
 
     assignment: Ints
@@ -148,7 +148,7 @@ class Scorer:
             bonus,
         )
 
-    def weigh(self, assignment: Ints, noise: Floats, weights: Weights) -> Fit:
+    def weigh(self, assignment: Ints, noise: Floats, weights: Weights) -> GraphFit:
         query, n_known = self.query, len(self.query.known_nodes)
         ledger = Ledger(np.empty(len(weights.arc_peaks), np.int64), self.gains, *self._queue)
         gain, *counts = weigh(
@@ -165,9 +165,11 @@ class Scorer:
             gain += sum(map(math.lgamma, (sizes[sizes > 1] + 1).tolist()))
         could_tell = float(self._telling @ (ledger.images != UNTESTED)) + PRIOR_EDGES
         miss = min((int(np.count_nonzero(ledger.images == LOST)) + 1) / could_tell, 0.5)
-        return Fit(assignment, float(gain), noise, weights, ledger.images, miss, n_pairs, *counts)
+        return GraphFit(
+            assignment, float(gain), noise, weights, ledger.images, miss, n_pairs, *counts
+        )
 
-    def refit(self, fit: Fit) -> Fit:
+    def refit(self, fit: GraphFit) -> GraphFit:
         """Weigh a placement again, at the noise and rates of loss that it shows."""
         residuals = self._residuals(fit)
         noise = self.noise(np.array(list(map(_deviation, residuals, fit.noise))))
@@ -181,7 +183,7 @@ class Scorer:
         bonus = math.log((fit.n_pairs + 1) / (fit.n_bordering + 1))
         return self.weigh(fit.assignment, noise, self.weights(noise, bonus, fit.miss))
 
-    def _residuals(self, fit: Fit) -> list[Floats]:
+    def _residuals(self, fit: GraphFit) -> list[Floats]:
         """For each column, the template's known values less the scene's, in the order of those."""
         template, scene, columns = self.pair.template, self.pair.scene, []
         for ours, theirs, images in (
@@ -196,7 +198,7 @@ class Scorer:
                 columns.append(residuals[residuals == residuals])
         return columns
 
-    def placement(self, fit: Fit) -> Placement:
+    def placement(self, fit: GraphFit) -> Placement:
         residuals = self._residuals(fit)
         columns = self.numeric.nonzero()[0].tolist()
         noise = np.array([_deviation(residuals[k], fit.noise[k]) for k in columns])

@@ -20,7 +20,7 @@ LUCK = 0.25
 FEW_MISSING, MANY_MISSING = 2.2, 0.2
 
 
-class Guess(NamedTuple):
+class LossModel(NamedTuple):
     """What is missing, and how far a growth may therefore sink below the expected evidence."""
 
     bonus: float
@@ -31,16 +31,19 @@ class Guess(NamedTuple):
 
 
 WHOLE = (
-    Guess(FEW_MISSING, -1.0, 1.0, 0.35, False),
-    Guess(FEW_MISSING, 0.5, 1.0, 0.6, False),
-    Guess(FEW_MISSING, 2.5, 1.0, 0.87, True),
+    LossModel(FEW_MISSING, -1.0, 1.0, 0.35, False),
+    LossModel(FEW_MISSING, 0.5, 1.0, 0.6, False),
+    LossModel(FEW_MISSING, 2.5, 1.0, 0.87, True),
 )
 HALF_MISSING = (
-    Guess(MANY_MISSING, 2.0, 0.3, 0.05, False),
-    Guess(MANY_MISSING, 3.5, 0.3, 0.15, True),
-    Guess(MANY_MISSING, 5.0, 0.3, 0.25, False),
+    LossModel(MANY_MISSING, 2.0, 0.3, 0.05, False),
+    LossModel(MANY_MISSING, 3.5, 0.3, 0.15, True),
+    LossModel(MANY_MISSING, 5.0, 0.3, 0.25, False),
 )
-EDGES_LOST = (Guess(FEW_MISSING, 4.5, 0.3, 0.4, True), Guess(FEW_MISSING, 6.5, 0.3, 0.6, False))
+EDGES_LOST = (
+    LossModel(FEW_MISSING, 4.5, 0.3, 0.4, True),
+    LossModel(FEW_MISSING, 6.5, 0.3, 0.6, False),
+)
 
 
 @dataclass(slots=True, eq=False, kw_only=True)
@@ -76,11 +79,11 @@ class Level:
         )
         n_links, edges, anchors = (
             np.bincount(sources, is_link * terms, count)
-            for terms in (1, weights.arc_tops - on_arcs, weights.anchor_fees)
+            for terms in (1, weights.arc_tops - on_arcs, weights.anchor_penalties)
         )
-        fees = anchors / np.maximum(n_links, 1) + math.log(scorer.null.choices)
+        penalties = anchors / np.maximum(n_links, 1) + math.log(scorer.null.choices)
         gains = weights.node_tops - on_nodes + edges
-        gains -= np.where(n_links, fees, math.log(query.n_scene)) * (query.known < 0)
+        gains -= np.where(n_links, penalties, math.log(query.n_scene)) * (query.known < 0)
         if query.pair.induced:
             gains += (scorer.rank - n_links) * weights.density
         levels = gains[scorer.order].cumsum()
@@ -106,7 +109,7 @@ class Level:
                 streams.append(self.stream(guess._replace(success=success), required and matters))
         return streams
 
-    def stream(self, guess: Guess, required: bool, needed: int | None = None) -> Growths:
+    def stream(self, guess: LossModel, required: bool, needed: int | None = None) -> Growths:
         scorer, slack = self.scorer, self.dip + guess.margin
         n_candidates = len(scorer.query.candidates(self.roots[0]))
         return Growths(

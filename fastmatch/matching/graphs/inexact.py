@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fastmatch.kernels.graphs.seeds import Seeds
+from fastmatch.kernels.graphs.seeds import Root
 from fastmatch.matching.driver import Stream, search
-from fastmatch.matching.graphs.evidence import LEAST_DEGREE_NOISE, Fit, Scorer
-from fastmatch.matching.graphs.growth import FEW_MISSING, WHOLE, Growths, Guess, Level
+from fastmatch.matching.graphs.evidence import LEAST_DEGREE_NOISE, GraphFit, Scorer
+from fastmatch.matching.graphs.growth import FEW_MISSING, WHOLE, Growths, Level, LossModel
 from fastmatch.matching.graphs.query import SLICE, Query
-from fastmatch.matching.graphs.refine import Refiner
+from fastmatch.matching.graphs.refine import LocalSearch
 from fastmatch.matching.pool import FLOOR, N_RUNNERS_UP, Pool
 from fastmatch.matching.verdict import CONVINCING, MAX_ALTERNATIVES, Placement, rival_floor
 from fastmatch.model.inputs import Floats, Ints
@@ -46,14 +46,14 @@ NO_DECOYS = 0.15
 class Task(Stream):
     """A stream whose draws are calls, given their number."""
 
-    run: Callable[[int], Iterator[Fit]]
+    run: Callable[[int], Iterator[GraphFit]]
 
 
 class GraphMatcher:
     """Grows small templates from single pairs, and aligns large ones by relaxation."""
 
     def __init__(self, scorer: Scorer) -> None:
-        self.scorer, self.query, self.refiner = scorer, scorer.query, Refiner(scorer)
+        self.scorer, self.query, self.local = scorer, scorer.query, LocalSearch(scorer)
         share, self.has_known = LEAST_SHARE * self.query.n_template, len(self.query.known_nodes) > 0
         self.least = min(share, max(share / 3, MANY))
         self.ladder = LADDER if (scorer.unknown & scorer.numeric).any() else LADDER[:1]
@@ -66,7 +66,7 @@ class GraphMatcher:
     def aligner(self) -> "Aligner":
         from fastmatch.matching.graphs.alignment import Aligner  # SciPy is slow to import
 
-        return Aligner(self.refiner)
+        return Aligner(self.local)
 
     @cached_property
     def rng(self) -> np.random.Generator:
@@ -122,7 +122,9 @@ class GraphMatcher:
         level = Level(self.scorer, self.scorer.noise(np.maximum(1.2 * fit.noise, least)))
         effort = max(effort, best.evidence < DOUBTFUL and not best.faithful)
         is_whole = best.n_pairs == query.n_template
-        guess = Guess(min(fit.weights.bonus, FEW_MISSING), (0.5, 3.0, 4.0)[effort], 1.0, 0.5, True)
+        guess = LossModel(
+            min(fit.weights.bonus, FEW_MISSING), (0.5, 3.0, 4.0)[effort], 1.0, 0.5, True
+        )
         stream = level.stream(guess, not is_network, (2 if is_whole else 6) * (1, 3, 4)[effort])
         stream.shunned, stream.offset = fit.assignment, effort
         stream.promising = FLOOR / 2 if effort else 0.0
@@ -138,16 +140,16 @@ class GraphMatcher:
             if fit.n_pairs >= self.least and fit.evidence > FLOOR:
                 yield self.scorer.placement(fit)
 
-    def _opening(self, _: int) -> Iterator[Fit]:
+    def _opening(self, _: int) -> Iterator[GraphFit]:
         """Known pairs may convince by themselves, so all that could extend them comes at once."""
         query, scorer = self.query, self.scorer
         if self.is_large and (query.whole or query.n_template > SMALL):
             yield self._align(query.known)
         for share in self.ladder if self.has_known else ():
             noise = scorer.level(share)
-            yield self.refiner.polish(query.known, noise, scorer.weights(noise, FEW_MISSING))
+            yield self.local.polish(query.known, noise, scorer.weights(noise, FEW_MISSING))
 
-    def _aligned(self, number: int) -> Iterator[Fit]:
+    def _aligned(self, number: int) -> Iterator[GraphFit]:
         """The first view, unless the opening has had it; the other views; then blurred ones."""
         if number:
             views = self.aligner.other_views[number - 1 :]
@@ -155,23 +157,24 @@ class GraphMatcher:
         elif not self.is_large:
             yield self._align(self.query.known)
 
-    def _align(self, start: Ints, *view: "View") -> Fit:
+    def _align(self, start: Ints, *view: "View") -> GraphFit:
         fit, belief = self.aligner.align(start, *view)
         self.beliefs[fit.assignment.tobytes()] = belief
         return fit
 
-    def _decoys(self, best: Fit, number: int) -> Iterator[Fit]:
+    def _decoys(self, best: GraphFit, number: int) -> Iterator[GraphFit]:
         """Relaxation from blurred profiles. Among look-alikes it ends as well, but elsewhere."""
         if best.assignment.tobytes() not in self.beliefs and not number:
             yield self._align(best.assignment)
         yield self._align(self.query.known, self.aligner.blurred())
 
-    def _grown(self, stream: Growths, pool: Pool) -> Iterator[Fit]:
+    def _grown(self, stream: Growths, pool: Pool) -> Iterator[GraphFit]:
         """Grow from the next of the root's candidates, until one convinces or a slice is done.
 
         Each root is taken once with its short cycles first, and then in random orders.
         """
-        query, refiner, roots = self.query, self.refiner, stream.roots
+        query, local, roots = self.query, self.local, stream.roots
+        best = pool.kept[0] if pool.kept and pool.kept[0].evidence > DOUBTFUL else None
         turn, place = divmod(stream.drawn + stream.offset, len(roots))
         root = roots[place]
         if stream.rank is None:
@@ -185,21 +188,22 @@ class GraphMatcher:
             candidates = candidates[candidates != stream.shunned[root]]
         runners_up = [one.evidence for one in pool.kept if not one.faithful]
         enough = max(CONVINCING, runners_up[-1] if len(runners_up) > N_RUNNERS_UP else FLOOR)
-        limits = refiner.limits(stream.weights, stream.slack, max(SLICE // 4, query.size))
-        seeds = Seeds(root, candidates[stream.cursor :], enough)
-        n_tried, peak, seed = refiner.grow(stream.weights, query.known, seeds, stream.rank, limits)
+        limits = local.limits(stream.weights, stream.slack, max(SLICE // 4, query.size))
+        seeds = Root(root, candidates[stream.cursor :], enough)
+        n_tried, peak, seed = local.grow(stream.weights, query.known, seeds, stream.rank, limits)
         stream.cursor += n_tried
         if peak <= enough and 0 < n_tried < len(seeds.candidates):  # the slice was used up
             stream.cost = limits.allowance * len(candidates) / n_tried
         if stream.cursor >= len(candidates):
             stream.drawn, stream.cursor, stream.rank = stream.drawn + 1, 0, None
         if peak > stream.promising and _is_new(seed, pool):
-            yield refiner.polish(seed, stream.noise, stream.weights)
+            bar = best.evidence / 2 if best and best.faithful else -math.inf
+            yield local.polish(seed, stream.noise, stream.weights, bar)
         elif stream.promising >= peak > stream.record:
             stream.record, stream.seed = peak, seed
         # Pieces may convince together, though none does alone.
         if stream.done and stream.required and stream.shunned is None and stream.seed is not None:
-            yield refiner.polish(stream.seed, stream.noise, stream.weights)
+            yield local.polish(stream.seed, stream.noise, stream.weights)
 
     def _judged(self, one: Placement, pool: Pool) -> Placement:
         """Among repeats a copy has echoes, its own shifted parts, which are not draws of chance.
@@ -227,12 +231,12 @@ class GraphMatcher:
             if all_occurrences or one.evidence >= min(floor, copies if one.faithful else floor)
         ]
         belief = self.beliefs.get(best.assignment.tobytes())
-        fit, support = self.refiner.pruned(best.pose)
+        fit, support = self.local.pruned(best.pose)
         if fit is not best.pose:
             best = scorer.placement(fit)._replace(evidence=best.evidence, penalty=best.penalty)
-        confidence, runners_up = self.refiner.doubts(best.pose)
+        confidence, runners_up = self.local.doubts(best.pose)
         variants = []
-        for fit in self.refiner.variants(best.pose, confidence, runners_up):
+        for fit in self.local.variants(best.pose, confidence, runners_up):
             moved, loss = fit.assignment != best.assignment, best.evidence - fit.evidence
             confidence[moved] = np.minimum(confidence[moved], 1 / (1 + math.exp(-max(loss, 0))))
             if loss < 1e-6 or np.count_nonzero(moved) >= max(2, NOTABLE * best.n_pairs):
@@ -244,7 +248,7 @@ class GraphMatcher:
             confidence = np.minimum((confidence + belief) / 2, np.maximum(belief, confidence / 2))
         confidence = np.minimum(confidence, support)
         listed = [
-            self._judged(one, pool)._replace(confidence=self.refiner.doubts(one.pose)[0])
+            self._judged(one, pool)._replace(confidence=self.local.doubts(one.pose)[0])
             for one in others[: None if all_occurrences else MAX_ALTERNATIVES]
         ]
         for one in (best, *variants):

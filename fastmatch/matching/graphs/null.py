@@ -13,7 +13,7 @@ from fastmatch.kernels.graphs.null import (
     fill_label_gains,
     fill_peaks,
 )
-from fastmatch.matching.graphs.dependence import by_ends
+from fastmatch.matching.graphs.dependence import by_ends, by_neighbours
 from fastmatch.model.graphs import Adjacency
 from fastmatch.model.inputs import Floats, Ints
 
@@ -21,8 +21,6 @@ from fastmatch.model.inputs import Floats, Ints
 N_LENGTHS, LEAST_WALKS, MOST_WALKS = 4, 64, 2048
 #: A rate of closure is drawn towards the density, as if by this many more paths.
 PRIOR_PATHS = 4
-#: The dependence between values is measured on this many pairs of neighbours.
-N_PAIRS = 512
 #: Values this close to a grid, in its steps, are taken to be on it.
 SNAP = 0.35
 #: Values that differ by this share are one value, in single and in double precision.
@@ -65,7 +63,7 @@ class Column:
         return values if (abs(nearest - values) > reach).any() else nearest + 0 * values
 
 
-class Null:
+class NullModel:
     """A scene's statistics. The last `n_labels` columns of its nodes and its arcs are labels."""
 
     def __init__(self, graph: Adjacency, directed: bool, n_labels: tuple[int, int]) -> None:
@@ -120,19 +118,13 @@ class Null:
 
         For arcs, the second row is what the opposite edge says.
         """
-        graph, rows = self.graph, self.graph.first_rows
-        arcs = _sample(np.arange(len(graph.keys)))
-        ends = graph.starts.searchsorted(arcs, "right") - 1, graph.keys[arcs] >> 1
-        beside = self._beside.nonzero()[0]
+        graph, rows, ends = self.graph, self.graph.first_rows, self.graph.keys >> 1
+        beside = (self._beside & (ends[1:] != ends[:-1])).nonzero()[0]
         on_arcs = [
-            _information(self.arc_columns, graph.arc_values, rows[some], rows[some + 1])
-            for some in map(
-                _sample,
-                (beside[graph.keys[beside] >> 1 != graph.keys[beside + 1] >> 1], self._opposite),
-            )
+            by_neighbours(graph.arc_values, rows[some], rows[some + 1])
+            for some in (beside, self._opposite)
         ]
-        on_nodes = _information(self.node_columns, graph.node_values, *ends)
-        return on_nodes, np.array(on_arcs)
+        return by_neighbours(graph.node_values, graph.sources, ends), np.array(on_arcs)
 
     @cached_property
     def foretold_by_ends(self) -> Floats:
@@ -157,29 +149,3 @@ def contexts_of(graph: Adjacency) -> Ints:
 def _columns(values: Floats, copies: int, n_labels: int) -> list[Column]:
     first_label = values.shape[1] - n_labels
     return [Column(column, copies, k >= first_label) for k, column in enumerate(values.T)]
-
-
-def _sample(rows: Ints) -> Ints:
-    return rows[:: 1 + len(rows) // N_PAIRS]
-
-
-def _information(columns: list[Column], values: Floats, rows: Ints, neighbours: Ints) -> Floats:
-    """The mutual information of each column with the neighbour's columns and with earlier ones.
-
-    It is that of a Gaussian copula, less what so small a sample shows by chance.
-    """
-    count = len(columns)
-    if not count or len(rows) < 4 * count + 4:
-        return np.zeros(count)
-    sides = values[neighbours], values[rows]
-    ranks = np.array(
-        [one.ranked.searchsorted(side[:, k]) for side in sides for k, one in enumerate(columns)]
-    )
-    centred = ranks - ranks.mean(axis=1, keepdims=True)
-    unit = centred / np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-9)
-    correlations = unit @ unit.T
-    np.fill_diagonal(correlations, 1 + 1e-6)
-    left = np.linalg.cholesky(correlations).diagonal()[count:]
-    by_chance = np.sqrt(1 - np.arange(count, 2 * count) / (len(rows) / 2))
-    information: Floats = np.log(np.maximum(by_chance / left, 1.0))
-    return information

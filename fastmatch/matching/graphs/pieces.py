@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 
 import numpy as np
-from scipy import optimize, sparse
+from scipy import sparse
 
 from fastmatch.matching.graphs.query import Query
 from fastmatch.model.graphs import Adjacency
@@ -24,8 +24,8 @@ Lister = Callable[[Query, int], tuple[Ints, bool]]
 
 def packed(query: Query, template: Adjacency, listed: Lister) -> tuple[Ints | None, bool]:
     """An embedding if one is found, and whether a failure proves that there is none."""
-    n_pieces, piece_of = sparse.csgraph.connected_components(_matrix(template), directed=False)
-    if n_pieces < 2:
+    piece_of = components(template.ends, query.n_template)
+    if not piece_of.any():
         return None, False
     kinds: list[tuple[list[Ints], Ints]] = []  # the pieces of one kind, and its places
     numbers: dict[bytes, int] = {}
@@ -54,6 +54,8 @@ def packed(query: Query, template: Adjacency, listed: Lister) -> tuple[Ints | No
 
 def _solved(query: Query, kinds: list[tuple[list[Ints], Ints]]) -> tuple[list[Ints] | None, bool]:
     """For each kind the places taken, or else whether the program is infeasible."""
+    from scipy import optimize  # slow to import
+
     counts = [len(rows) for _, rows in kinds]
     columns = np.arange(sum(counts))
     nodes = np.concatenate([rows.ravel() for _, rows in kinds])
@@ -82,11 +84,10 @@ def _solved(query: Query, kinds: list[tuple[list[Ints], Ints]]) -> tuple[list[In
     ], False
 
 
-def _matrix(graph: Adjacency) -> "sparse.csr_array[np.float64]":
-    count = len(graph.node_labels)
-    return sparse.csr_array(
-        (np.ones(len(graph.keys)), graph.keys >> 1, graph.starts), (count, count)
-    )
+def components(ends: Ints, count: int) -> Ints:
+    """The connected component of each of `count` nodes, given the (2, n_edges) ends of edges."""
+    links = sparse.coo_array((np.ones(ends.shape[1]), (ends[0], ends[1])), (count, count))
+    return sparse.csgraph.connected_components(links, directed=False)[1].astype(np.int64)
 
 
 def _part(graph: Adjacency, nodes: Ints) -> Adjacency:

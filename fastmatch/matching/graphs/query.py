@@ -9,7 +9,7 @@ import numpy as np
 from fastmatch.kernels.graphs.arcs import Pair
 from fastmatch.kernels.graphs.order import fill_plan
 from fastmatch.kernels.graphs.profile import FULL, Domains, estimate_domains
-from fastmatch.matching.graphs.scene import Index, profiles_of
+from fastmatch.matching.graphs.scene import GraphIndex, profiles_of
 from fastmatch.model.graphs import Adjacency
 from fastmatch.model.inputs import Ints
 from fastmatch.model.limits import Budget
@@ -34,17 +34,17 @@ class Query:
     """The arrays of one search, and how it ended."""
 
     def __init__(
-        self, template: Adjacency, index: Index, induced: bool, known: Ints, budget: Budget
+        self, template: Adjacency, index: GraphIndex, induced: bool, known: Ints, budget: Budget
     ) -> None:
         self.template, self.index, self.known, self.budget = template, index, known, budget
         scratch = NO_SCRATCH
-        if sizes := [
-            np.diff(one.bundles).max() for one in (template, index.graph) if len(one.bundles) > 1
-        ]:
-            scratch = np.empty((4, max(sizes)), np.int64)
+        if len(template.bundles) or len(index.graph.bundles):
+            most = max(np.max(one.multiplicities) for one in (template, index.graph))
+            scratch = np.empty((4, most), np.int64)
         self.pair = Pair(template, index.graph, index.directed, induced, index.table, scratch)
         self.n_template, self.n_scene = len(known), len(index.by_label)
         self.whole = self.n_template >= WHOLE * self.n_scene
+        self.differs = len(template.keys) != len(index.graph.keys)
         self.known_nodes = (known >= 0).nonzero()[0]
         self.spans = index.spans(template.node_labels)
         if len(self.known_nodes):
@@ -64,7 +64,7 @@ class Query:
         ):
             return None
         template, scene = (_complement(one, index.directed) for one in sides)
-        opposite = Index(scene, index.directed, index.n_labels)
+        opposite = GraphIndex(scene, index.directed, index.n_labels)
         return Query(template, opposite, self.pair.induced, self.known, self.budget)
 
     def candidates(self, node: int) -> Ints:
@@ -75,14 +75,9 @@ class Query:
     def domains(self) -> Domains:
         """The scene nodes that each template node could take in an exact embedding."""
         index = self.index
-        same_size = (self.n_template, len(self.template.keys)) == (
-            self.n_scene,
-            len(index.graph.keys),
-        )
-        profiles = profiles_of(self.template)
-        return Domains(
-            index.by_label, self.spans, profiles, index.profiles, 0 if same_size else FULL
-        )
+        excess = FULL * (self.differs or self.n_template != self.n_scene)
+        profiles = profiles_of(self.template), index.profiles
+        return Domains(index.by_label, self.spans, *profiles, excess)
 
     @cached_property
     def by_rarity(self) -> Ints:
@@ -90,7 +85,7 @@ class Query:
         sizes = np.empty(self.n_template)
         estimate_domains(self.domains, sizes)
         sizes[self.known_nodes] = -1
-        return np.lexsort((self.template.starts[:-1] - self.template.starts[1:], sizes))
+        return np.lexsort((-self.template.degrees, sizes))
 
     @cached_property
     def twins(self) -> Ints:
@@ -109,7 +104,7 @@ class Query:
     @cached_property
     def failures(self) -> Ints:
         """How hard each template node has proved to place; searches add to it."""
-        failures: Ints = 16 * (1 + np.diff(self.template.starts))
+        failures: Ints = 16 * (1 + self.template.degrees)
         return failures
 
     def plan(self, first: Ints | None = None) -> Ints:

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from fastmatch.kernels.graphs.gain import Weights
 from fastmatch.kernels.graphs.grow import JITTER, RANK, Limits, Trail
 from fastmatch.kernels.graphs.moves import Sweep, sweep
-from fastmatch.kernels.graphs.seeds import Seeds, Workspace, sow
+from fastmatch.kernels.graphs.seeds import Root, Workspace, grow_from
 from fastmatch.kernels.graphs.weigh import LOST
-from fastmatch.matching.graphs.evidence import OVERHEAD, Fit, Scorer
+from fastmatch.matching.graphs.evidence import OVERHEAD, GraphFit, Scorer
 from fastmatch.matching.graphs.query import SLICE
 from fastmatch.model.inputs import Floats, Ints
 
@@ -34,7 +34,7 @@ Mask = NDArray[np.bool_]
 ANYWHERE = np.zeros(1, np.int64)
 
 
-class Refiner:
+class LocalSearch:
     """Grows and revises the placements of one query."""
 
     def __init__(self, scorer: Scorer) -> None:
@@ -54,11 +54,11 @@ class Refiner:
         self.seen, self.links = np.empty(self.query.n_scene, np.int64), scorer.placed.links.copy()
 
     def grow(
-        self, weights: Weights, fixed: Ints, seeds: Seeds, rank: Ints, limits: Limits
+        self, weights: Weights, fixed: Ints, seeds: Root, rank: Ints, limits: Limits
     ) -> tuple[int, float, Ints]:
         """How many seeds were tried, their highest level, and the best growth; ties go by rank."""
         self.space.trail.nodes[:, RANK] = rank
-        n_tried, peak, work = sow(self.scorer.pair, weights, self.space, fixed, seeds, limits)
+        n_tried, peak, work = grow_from(self.scorer.pair, weights, self.space, fixed, seeds, limits)
         self.budget.work += work + OVERHEAD
         return n_tried, peak, self.space.result.copy()
 
@@ -67,7 +67,7 @@ class Refiner:
         floor, toll = -math.log(self.query.n_scene) - slack, math.log1p(math.exp(weights.bonus))
         return Limits(floor, max(DROP, slack + 1), toll, self.patience, allowance, 0)
 
-    def settle(self, seed: Ints, doubtful: Mask, noise: Floats, weights: Weights) -> Fit:
+    def settle(self, seed: Ints, doubtful: Mask, noise: Floats, weights: Weights) -> GraphFit:
         """Complete a placement that has most of its nodes, one node at a time."""
         scorer = self.scorer
         fit = scorer.refit(scorer.weigh(seed, noise, weights))
@@ -75,22 +75,32 @@ class Refiner:
         fit = scorer.refit(self._revised(fit, doubtful))
         return self._with_pieces(fit)
 
-    def polish(self, seed: Ints, noise: Floats, weights: Weights) -> Fit:
-        """Alternate between refitting the model and revising the placement, while that gains."""
+    def polish(
+        self, seed: Ints, noise: Floats, weights: Weights, bar: float = -math.inf
+    ) -> GraphFit:
+        """Alternate between refitting the model and revising the placement, while that gains.
+
+        The costlier moves are kept for a placement whose evidence passes `bar`.
+        """
         scorer = self.scorer
         fit = scorer.weigh(seed, noise, weights)
         fit = _better(fit, scorer.refit(fit))
         for _ in range(MAX_ROUNDS):
             start = fit
-            fit = self._with_pieces(self._revised(self._extended(fit)))
-            if fit is start:
-                fit = self._regrown(fit)
+            fit = self._revised(self._extended(fit))
+            if fit.evidence > bar:
+                fit = self._with_pieces(fit)
+                fit = self._regrown(fit) if fit is start else fit
             if fit is start or self.budget.exhausted:
                 break
             fit = _better(fit, scorer.refit(fit))
         return fit
 
-    def _weighed(self, fit: Fit, assignment: Ints) -> Fit:
+    def better(self, fit: GraphFit, assignment: Ints) -> GraphFit:
+        """Whichever has more evidence, under the model of `fit`."""
+        return _better(fit, self._weighed(fit, assignment))
+
+    def _weighed(self, fit: GraphFit, assignment: Ints) -> GraphFit:
         if (assignment == fit.assignment).all():
             return fit
         return self.scorer.weigh(assignment, fit.noise, fit.weights)
@@ -101,19 +111,19 @@ class Refiner:
         patience //= 8 if salt else 1  # a variant is met at once or not at all
         toll = math.log1p(math.exp(min(weights.bonus, math.log(2))))
         limits = Limits(-DROP, DROP, toll, patience, 4 * SLICE, salt)
-        return self.grow(weights, fixed, Seeds(-1, ANYWHERE, math.inf), rank, limits)[2]
+        return self.grow(weights, fixed, Root(-1, ANYWHERE, math.inf), rank, limits)[2]
 
-    def _extended(self, fit: Fit) -> Fit:
+    def _extended(self, fit: GraphFit) -> GraphFit:
         if not fit.n_bordering:
             return fit
         scorer, rank = self.scorer, self.query.plan(np.flatnonzero(fit.assignment >= 0))[1]
-        best = _better(fit, self._weighed(fit, self._grown(fit.weights, fit.assignment, rank)))
+        best = self.better(fit, self._grown(fit.weights, fit.assignment, rank))
         noise = scorer.noise(WIDER * fit.noise)
         hopeful = fit._replace(noise=noise, weights=scorer.weights(noise, HOPE))
         grown = self._weighed(hopeful, self._grown(hopeful.weights, fit.assignment, rank))
         return best if grown is hopeful else _better(best, scorer.refit(grown))
 
-    def _regrown(self, fit: Fit) -> Fit:
+    def _regrown(self, fit: GraphFit) -> GraphFit:
         """Ruin and recreate: lift the nodes at which edges or neighbours are missing, and grow."""
         template, assignment = self.query.template, fit.assignment
         flawed = (fit.images[template.first_rows] == LOST) | (assignment[template.keys >> 1] < 0)
@@ -131,13 +141,15 @@ class Refiner:
         sure = self._weighed(fit, np.where(self.doubts(fit)[0] > 0.99, fit.assignment, -1))
         return _better(fit, self._revised(self._with_pieces(sure)))
 
-    def regrow(self, fit: Fit, lifted: Mask, bonus: float = DROP, seed: int = 0) -> Fit:
+    def regrow(self, fit: GraphFit, lifted: Mask, bonus: float = DROP, seed: int = 0) -> GraphFit:
         """Grow into the lifted nodes and those without a partner, in a random order."""
         rank = np.random.default_rng([fit.n_pairs, seed]).permutation(len(lifted))
         fixed = np.where(lifted, -1, fit.assignment)
         return self._weighed(fit, self._grown(fit.weights._replace(bonus=bonus), fixed, rank))
 
-    def _sweep(self, fit: Fit, moving: bool, visited: Mask | bool = True) -> tuple[Ints, Sweep]:
+    def _sweep(
+        self, fit: GraphFit, moving: bool, visited: Mask | bool = True
+    ) -> tuple[Ints, Sweep]:
         query, assignment, count = self.query, fit.assignment.copy(), self.query.n_template
         state = Sweep(
             np.where(query.known < 0, visited, -1),
@@ -154,10 +166,10 @@ class Refiner:
         self.budget.work += work + OVERHEAD
         return assignment, state
 
-    def _revised(self, fit: Fit, visited: Mask | bool = True) -> Fit:
-        return _better(fit, self._weighed(fit, self._sweep(fit, True, visited)[0]))
+    def _revised(self, fit: GraphFit, visited: Mask | bool = True) -> GraphFit:
+        return self.better(fit, self._sweep(fit, True, visited)[0])
 
-    def _with_pieces(self, fit: Fit) -> Fit:
+    def _with_pieces(self, fit: GraphFit) -> GraphFit:
         """Seek the rest of the template anywhere: it may be cut off from what is placed."""
         query, assignment, best = self.query, fit.assignment, fit
         if fit.n_pairs == min(query.n_template, query.n_scene):
@@ -169,7 +181,7 @@ class Refiner:
             if assignment[root] < 0:
                 if n_tries <= 0 or self.budget.exhausted:
                     break
-                seeds = Seeds(root, query.candidates(root), DROP)
+                seeds = Root(root, query.candidates(root), DROP)
                 _, peak, grown = self.grow(weights, assignment, seeds, self.scorer.rank, limits)
                 if peak > -HOPE:
                     assignment = grown
@@ -181,7 +193,7 @@ class Refiner:
                 n_tries -= 1
         return _better(best, self._weighed(fit, assignment))
 
-    def pruned(self, fit: Fit) -> tuple[Fit, Floats]:
+    def pruned(self, fit: GraphFit) -> tuple[GraphFit, Floats]:
         """The placement less its improbable branches, and the probability of each node's branch.
 
         One value that agrees by chance brings more behind it, which single moves cannot take away.
@@ -195,13 +207,12 @@ class Refiner:
             fit = less
         return fit, support
 
-    def _support(self, fit: Fit) -> Floats:
+    def _support(self, fit: GraphFit) -> Floats:
         """Belief propagation on the pendant trees of the matched edges."""
         template, count = self.query.template, self.query.n_template
         self.scorer.weigh(fit.assignment, fit.noise, fit.weights)
-        kept = fit.images[template.first_rows] >= 0
-        ends = np.array([template.sources[kept], template.keys[kept] >> 1])
-        near, far, is_placed = template.sources, template.keys >> 1, fit.assignment >= 0
+        ends = template.ends[:, fit.images[template.first_rows] >= 0]
+        (near, far), is_placed = template.ends, fit.assignment >= 0
         n_links, toll = np.bincount(far, is_placed[near], count), np.logaddexp(fit.weights.bonus, 0)
         # A neighbour that only this node could have revealed, and did not, counts against it.
         n_unseen = np.bincount(near, ~is_placed[far] & (n_links[far] == 1), count)
@@ -218,12 +229,12 @@ class Refiner:
             support[leaves] = support[parents] * np.exp(-np.logaddexp(-odds[leaves], 0))
         return support
 
-    def doubts(self, fit: Fit) -> tuple[Floats, Ints]:
+    def doubts(self, fit: GraphFit) -> tuple[Floats, Ints]:
         """The probability of each pair given all the others, and each node's next best partner."""
         state = self._sweep(fit, False)[1]
         return state.confidence, state.runners_up
 
-    def variants(self, fit: Fit, confidence: Floats, runners_up: Ints) -> Iterator[Fit]:
+    def variants(self, fit: GraphFit, confidence: Floats, runners_up: Ints) -> Iterator[GraphFit]:
         """Placements that move some nodes and fit about as well, perhaps with repeats."""
         assignment, placed = fit.assignment, np.flatnonzero(fit.assignment >= 0)
         tied = np.flatnonzero((abs(confidence - 0.25) < 0.25 + 1e-9) & (runners_up >= 0))
@@ -242,5 +253,5 @@ class Refiner:
                 yield variant
 
 
-def _better(fit: Fit, other: Fit) -> Fit:
+def _better(fit: GraphFit, other: GraphFit) -> GraphFit:
     return other if other.evidence > fit.evidence + 1e-6 else fit

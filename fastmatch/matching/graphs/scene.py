@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmatch.kernels.graphs.profile import PROFILE, Profiles, fill_profiles
-from fastmatch.matching.graphs.null import Null
+from fastmatch.matching.graphs.null import NullModel
 from fastmatch.model.attributes import Attributes
 from fastmatch.model.graphs import Adjacency, read_scene
 from fastmatch.model.inputs import Floats, Ints
@@ -40,7 +40,7 @@ def _arc_table(graph: Adjacency) -> NDArray[np.int32]:
     return table
 
 
-class Index:
+class GraphIndex:
     """A graph's arrays, with what the searches need in order to look for others in it."""
 
     def __init__(self, graph: Adjacency, directed: bool, n_labels: tuple[int, int]) -> None:
@@ -50,7 +50,7 @@ class Index:
         self.by_label = graph.node_labels.argsort(kind="stable")
         self._sorted_labels = graph.node_labels[self.by_label]
         self.table = _arc_table(graph)
-        self.null = Null(graph, self.directed, self.n_labels)
+        self.null = NullModel(graph, self.directed, self.n_labels)
 
     def spans(self, labels: Ints) -> Ints:
         """(n, 2): the part of `by_label` that holds each label."""
@@ -108,16 +108,16 @@ class GraphScene:
         edge_attrs: Attributes = None,
     ) -> None:
         self._graph = read_scene(graph, node_attrs, edge_attrs, plain=False)
-        self._indexes: dict[tuple[bool, bool], Index] = {}
+        self._indexes: dict[tuple[bool, bool], GraphIndex] = {}
         self._index(self._graph.form)
 
-    def _index(self, form: tuple[bool, bool]) -> Index:
+    def _index(self, form: tuple[bool, bool]) -> GraphIndex:
         """A template with unknown labels or parallel edges needs the scene in its own form."""
         if form not in self._indexes:
             graph = self._graph
             counts = len(graph.node_schema.labels), len(graph.edge_schema.labels)
             n_labels = form[0] * counts[0], form[1] * counts[1]
-            self._indexes[form] = Index(graph.comparable(form), graph.directed, n_labels)
+            self._indexes[form] = GraphIndex(graph.comparable(form), graph.directed, n_labels)
         return self._indexes[form]
 
     def __len__(self) -> int:
