@@ -54,7 +54,9 @@ def by_neighbours(values: Floats, rows: Ints, neighbours: Ints) -> Floats:
     if not count or len(rows) < LEAST_ROWS * (count + 1):
         return np.zeros(count)
     table = np.hstack([values[neighbours[::stride]], values[rows[::stride]]]).T
-    ranks = np.array([np.sort(column).searchsorted(column) for column in table])
+    ranks = np.empty(table.shape)
+    for column, row, order in zip(table, ranks, table.argsort(), strict=True):
+        row[order] = column[order].searchsorted(column[order])
     centred = ranks - ranks.mean(axis=1, keepdims=True)
     unit = centred / np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-9)
     correlations = unit @ unit.T
@@ -93,8 +95,12 @@ def _scores(values: Floats) -> Floats:
     """The normal score of each value's rank; NaN where it is unknown."""
     known = values[values == values]
     ranked = np.sort(known[:: 1 + len(known) // N_SAMPLED])
-    ranks = ranked.searchsorted(values) + ranked.searchsorted(values, "right")
-    scores: Floats = np.interp(ranks / max(2 * len(ranked), 1), SHARES, SCORES) + 0 * values
+    if not len(ranked):
+        return values
+    order, scores = values.argsort(), np.empty(len(values))
+    rising = values[order]  # sorted keys are found several times sooner
+    ranks = ranked.searchsorted(rising) + ranked.searchsorted(rising, "right")
+    scores[order] = np.interp(ranks / (2 * len(ranked)), SHARES, SCORES) + 0 * rising
     return scores
 
 
