@@ -16,7 +16,7 @@ STEP, FIRST, SECOND, THIRD, ROOM, WEIGHT, ENTRY, ODDS, RATIO = (
 sample's own weight, its row in `samples`, the likelihood ratio so far, and one point's."""
 
 
-class Batch(NamedTuple):
+class Hypotheses(NamedTuple):
     values: Floats  # (17 * BATCH,): one field after another
     samples: Rows  # (BATCH, 4), in the scene
     indexes: Ints  # (BATCH,)

@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from fastmatch.kernels.geometry.batch import RATIO, ROOM, Batch, frame_at
+from fastmatch.kernels.geometry.batch import RATIO, ROOM, Hypotheses, frame_at
 from fastmatch.kernels.geometry.raster import FAR, Raster, pixel_of
 from fastmatch.kernels.geometry.tree import Tree, within
 from fastmatch.kernels.geometry.vectors import (
@@ -70,7 +70,7 @@ class Nodes(Protocol):
     def agrees(self, row: int, half: Vector, leeway: float, turn: float) -> bool:
         """Whether this node has about that length and direction, give or take `turn` radians."""
 
-    def support(self, raster: Raster, batch: Batch, count: int, check: Axes) -> int:
+    def support(self, raster: Raster, batch: Hypotheses, count: int, check: Axes) -> int:
         """Set each hypothesis' RATIO to about the sum of `ratio` over all nodes; -> the work.
 
         `check` is a row of each of the `Checks`.
@@ -126,7 +126,7 @@ class Points(NamedTuple):
     def agrees(self, row: int, half: Vector, leeway: float, turn: float) -> bool:
         return True
 
-    def support(self, raster: Raster, batch: Batch, count: int, check: Axes) -> int:
+    def support(self, raster: Raster, batch: Hypotheses, count: int, check: Axes) -> int:
         """The nearest node alone, under a bell of finite width that needs no division."""
         (place, _, (_, peak, narrowness)), values = check, batch.values
         squares = raster.squares
@@ -194,7 +194,7 @@ class Segments(NamedTuple):
         aside = (mine * other - dot(own, half) ** 2) / (longer * longer + 1e-300)
         return longer < 1.6 * shorter + leeway and aside < (leeway + turn * shorter) ** 2
 
-    def support(self, raster: Raster, batch: Batch, count: int, check: Axes) -> int:
+    def support(self, raster: Raster, batch: Hypotheses, count: int, check: Axes) -> int:
         (place, extent, (variance, _, _)), work = check, 0
         for n in range(np.uint64(count)):
             origin, axes = frame_at(batch.values, n)

@@ -91,9 +91,11 @@ def _choose_sample(nodes: Nodes, guess: Guess, sampler: Sampler, rows: Rows) -> 
             other = sampler.anchors[scattered(draw + 17 * ahead, len(sampler.anchors))]
             a = int64(other) if uses[other] < uses[a] else a
         half, side = half_of(nodes, a), (0.45 if guess.stretch > 1.0 else 0.8) * tree.spacing[a]
-        side = max(side, RESOLVED * guess.noise / scale, 2.0 * math.sqrt(dot(half, half)))
+        least_side = max(side, RESOLVED * guess.noise / scale, 1e-300)
+        side = max(least_side, 2.0 * math.sqrt(dot(half, half)))
         reach = math.inf if spanning else 1.5 * side
         count, total = _neighbours(nodes, a, reach, 3 * guess.size + 2, rows), REUSE * uses[a]
+        total += 2.0 * math.log(side / least_side)
         first = second = ZERO
         b = c = d = a
         for k in range(1, guess.size):
@@ -109,6 +111,8 @@ def _choose_sample(nodes: Nodes, guess: Guess, sampler: Sampler, rows: Rows) -> 
                     else max(-length, (1.6 if guess.stretch > 1.0 else 1.0) * length)
                 )
                 cost -= 0.7 * math.log(dot(aside, aside) / (dot(apart, apart) + 1e-300) + 1e-4)
+                half = half_of(nodes, row)  # a long segment slides far, so it fits many
+                cost += 0.5 * math.log1p(4.0 * dot(half, half) / side**2)
                 cost += REUSE * uses[row] + 0.5 * ((row + 1) * (draw + k) * GOLDEN % 1.0)
                 if cost < least and row != a and row != b and row != c:
                     least, offset, chosen = cost, aside, row

@@ -7,7 +7,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from fastmatch.kernels.geometry.association import Pairing
-from fastmatch.kernels.geometry.batch import BATCH, Batch, enter
+from fastmatch.kernels.geometry.batch import BATCH, Hypotheses, enter
 from fastmatch.kernels.geometry.frames import Guess, Sample, Seeds, frame, volume
 from fastmatch.kernels.geometry.nodes import Checks, agrees, half_of, likeness, room_of
 from fastmatch.kernels.geometry.raster import Raster
@@ -60,10 +60,10 @@ SECOND, THIRD, FOURTH, NEARBY, BOTH = map(int64, range(5))
 """BOTH has those for the third node that suit the second as well as the first."""
 
 
-class Workspace(NamedTuple):
+class Buffers(NamedTuple):
     checks: Checks
     rings: Rings
-    batch: Batch
+    batch: Hypotheses
 
 
 @inline
@@ -132,7 +132,7 @@ def _lay(
     raster: Raster,
     guess: Guess,
     pattern: Pattern,
-    space: Workspace,
+    space: Buffers,
     seeds: Seeds,
     place: tuple[Sample, Vector, float],
     state: tuple[int, float],
@@ -205,7 +205,7 @@ def scan(
     guess: Guess,
     zone: Zone,
     sampler: Sampler,
-    space: Workspace,
+    space: Buffers,
     seeds: Seeds,
     n_samples: int,
 ) -> tuple[int, int]:

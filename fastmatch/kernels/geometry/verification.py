@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from fastmatch.kernels.geometry.batch import BATCH, ENTRY, ODDS, RATIO, WEIGHT, Batch, frame_at
+from fastmatch.kernels.geometry.batch import BATCH, ENTRY, ODDS, RATIO, WEIGHT, Hypotheses, frame_at
 from fastmatch.kernels.geometry.frames import Guess, Seeds, sow
 from fastmatch.kernels.geometry.nodes import Checks, Nodes, support
 from fastmatch.kernels.geometry.raster import Raster
@@ -22,7 +22,7 @@ FIRST_LOOK, NEXT_LOOK = 4, 3
 
 
 @inline
-def _drop(batch: Batch, count: int) -> int:
+def _drop(batch: Hypotheses, count: int) -> int:
     """Close the gaps that the rejected hypotheses leave; -> how many remain."""
     values, kept = batch.values, np.uint64(0)
     for n in range(np.uint64(count)):
@@ -42,7 +42,7 @@ def verify(
     guess: Guess,
     pattern: Pattern,
     checks: Checks,
-    batch: Batch,
+    batch: Hypotheses,
     seeds: Seeds,
     state: tuple[int, float],
 ) -> tuple[float, int]:

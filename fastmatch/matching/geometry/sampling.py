@@ -6,12 +6,12 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from fastmatch.kernels.geometry.association import Pairing
-from fastmatch.kernels.geometry.batch import BATCH, Batch
+from fastmatch.kernels.geometry.batch import BATCH, Hypotheses
 from fastmatch.kernels.geometry.frames import Seeds
 from fastmatch.kernels.geometry.nodes import Checks
 from fastmatch.kernels.geometry.putative import sample_pairs
 from fastmatch.kernels.geometry.samples import DRAW, Sampler
-from fastmatch.kernels.geometry.scan import Rings, Workspace, Zone, scan
+from fastmatch.kernels.geometry.scan import Buffers, Rings, Zone, scan
 from fastmatch.kernels.geometry.vectors import ZERO, Rows
 from fastmatch.matching.geometry.plan import LOOSE, Planner, Tier
 from fastmatch.matching.geometry.refinement import pairs_of
@@ -119,10 +119,10 @@ class PositionSampling(Sampling):
         count = max(self.job.template.count, self.job.scene.count)
         checks, rows = np.empty((3, MOST_CHECKS, 3)), np.empty((6, count + 1), np.int32)
         samples, indexes = np.empty((BATCH, 4), np.int32), np.empty(BATCH, np.intp)
-        self.space = Workspace(
+        self.space = Buffers(
             Checks(checks[0], checks[1], checks[2]),
             Rings(rows, np.zeros((5, 3, count + 64), np.float32)),
-            Batch(np.empty(17 * BATCH), samples, indexes, rows[5]),
+            Hypotheses(np.empty(17 * BATCH), samples, indexes, rows[5]),
         )
         self.zone, self.uses = self._zone(), dict[tuple[bool, float, float], Floats]()
 

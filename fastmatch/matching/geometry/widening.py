@@ -1,8 +1,8 @@
 """Choosing a placement's pairs under a wider model, where that explains it far better.
 
-A model that is too narrow fits a part of a copy, and takes near misses for pairs beyond it. The
-signs are many missing nodes, or residuals that are large or have a pattern. Where there is one, the
-placement is grown again under the wider models, and the marginal likelihoods are compared.
+A model that is too narrow fits a part of a copy, and takes near misses for pairs beyond it. So
+unless a placement is whole and tight, with no pattern in its residuals or its missing nodes, it is
+grown again under the wider models, and the marginal likelihoods are compared.
 """
 
 import math
@@ -13,7 +13,7 @@ import numpy as np
 from fastmatch.matching.geometry.refinement import Refiner
 from fastmatch.matching.verdict import Placement
 
-LEAST_SHARE, DEPENDENT = 0.5, 0.5
+DEPENDENT = 0.5
 NEAR_MISS, N_ANCHORS = 0.15, 4
 """With an rmsd of more spacings than this, pairs may be near misses, so more starts are tried."""
 DECISIVE = math.log(20)
@@ -27,8 +27,7 @@ def widen(refiner: Refiner, one: Placement) -> Placement:
     """
     given, job = refiner.options.model, refiner.job
     dependent = one.dependence > 1 + max(DEPENDENT, 5 / one.n_pairs**0.5)  # past its own scatter
-    sparse = one.pose.share < LEAST_SHARE
-    if given == "smooth" or not (sparse or one.patchy or dependent or is_loose(one)):
+    if given == "smooth" or (one.faithful and not (one.patchy or dependent)):
         return one
     linear = "projective" if job.scene.dims == 2 and not job.sky else "affine"
     best, name = one, ""
