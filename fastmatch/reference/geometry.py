@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
-SLIDE, NOISE_RANGE, CAUTION = 0.15, 6.0, 1.15
+SLIDE, BROKEN, NOISE_RANGE, CAUTION = 0.15, 0.1, 6.0, 1.15
 
 
 class Refined(NamedTuple):
@@ -54,6 +54,7 @@ def point_ratios(moved: Floats, scene: Floats, variance: float) -> Floats:
 def segment_ratios(moved: Floats, scene: Floats, variance: float) -> Floats:
     """The same for (n, 2, dims) segments. An end is noisy across the line, and may slide along it.
 
+    Or the copy is a piece of the segment, whose ends lie anywhere in it.
     In clutter, a segment's centre follows the scene's density, and its log length the other
     segments'. Its direction is uniform, unless clearly more of them than that lie within 3 degrees.
     """
@@ -64,7 +65,10 @@ def segment_ratios(moved: Floats, scene: Floats, variance: float) -> Floats:
     along = (offsets * axis).sum(3)
     width = variance + (SLIDE / 2) ** 2 * (span**2).sum(1)[:, None, None]
     slides = (student(along**2, variance, 1) + width**0.5 / (pi * (width + along**2))) / 2
-    copy = (student((offsets**2).sum(3) - along**2, variance, dims - 1) * slides).prod(2)
+    inside = (along * [1, -1] < 0).all(2)
+    piece = inside * 2 / ((span**2).sum(1)[:, None] + 4 * variance)
+    copy = student((offsets**2).sum(3) - along**2, variance, dims - 1).prod(2)
+    copy *= (1 - BROKEN) * slides.prod(2) + BROKEN * piece
     lengths = np.linalg.norm(scene[:, 0] - scene[:, 1], axis=1)
     density = (abs(np.log(lengths[:, None] / lengths)) < log(1.5)).mean(1) / (2 * log(1.5))
     axes, angle = (scene[:, 0] - scene[:, 1]) / lengths[:, None], np.radians(3)

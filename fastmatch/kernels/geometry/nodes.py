@@ -29,6 +29,8 @@ from fastmatch.model.inputs import Floats
 
 SLIDE = 0.15
 """The scale of an end's slide along its line, in half-lengths; half of all ends do not slide."""
+BROKEN = 0.1
+"""The share of copies that are only a piece of their segment, with both ends anywhere in it."""
 RANK_WIDTH, RANK_FLOOR, MOST_NUMBERS = 0.06, 0.01, 4
 """Numbers are compared by their rank in the scene, from 0 to 1; more than four count as four."""
 
@@ -174,13 +176,15 @@ class Segments(NamedTuple):
         size = 4.0 * (dot(own, own) + variance)
         ratio = room_of(self.tree, row) * float(self.rarity[row]) * math.pi * size
         ratio *= 2.0 * math.sqrt(size) if dims == 3 else 1.0
+        whole, piece = 1.0 - BROKEN, BROKEN / (2.0 * (dot(half, half) + variance))
         for sign in (1.0, -1.0):
             offset = plus(shift, growth, sign)
             slide = dot(offset, axis)
             stays, slides, _ = _slide_densities(slide, half, variance)
             aside = max(dot(offset, offset) - slide * slide, 0.0)
-            ratio *= student(aside, variance, dims - 1) * 0.5 * (stays + slides)
-        return ratio
+            ratio *= student(aside, variance, dims - 1)
+            whole, piece = whole * 0.5 * (stays + slides), piece * (sign * slide < 0.0)
+        return ratio * (whole + piece)
 
     def slide_weight(self, slide: float, half: Vector, variance: float) -> float:
         stays, slides, spread = _slide_densities(slide, half, variance)
