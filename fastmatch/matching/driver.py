@@ -103,7 +103,8 @@ def probe(matcher: Matcher[S], budget: Budget, work: float) -> Placement | None:
 
 
 def _is_certain(pool: Pool) -> bool:
-    if not pool.kept or (best := pool.kept[0]).evidence < SUFFICIENT:
+    """A fragment is what structure gives most often, so it needs more."""
+    if not pool.kept or (best := pool.kept[0]).evidence < SUFFICIENT * (1 if best.whole else 3):
         return False
     least = CERTAIN if pool.shows_structure and not best.faithful else CONVINCING
     return best.evidence - pool.penalty(best) > least
@@ -127,7 +128,8 @@ def _seek_rivals(matcher: Matcher[S], pool: Pool, budget: Budget, thorough: bool
             if not thorough and _is_crowded(pool):
                 return
         best, short = pool.kept[0], 2 * budget.work + LOOK_WORK
-        if not (pool.shows_structure or (best.evidence < OVERWHELMING and not best.faithful)):
+        doubtful = best.evidence < OVERWHELMING * best.dependence and not best.faithful
+        if not (pool.shows_structure or doubtful):
             return
 
 

@@ -40,7 +40,7 @@ class Placement(NamedTuple):
     faithful: bool = False  # a copy so whole and so tight that structure does not explain it
     dependence: float = 1.0  # the design effect: how many pairs say as much as one independent one
     patchy: bool = False  # the missing nodes lie together, as if a better fit were to be had
-    whole: bool = False  # it has most of the smaller side
+    whole: bool = False  # it has enough of the smaller side to be a copy, not a fragment
     landmarks: Any = None  # where a few fixed nodes land, if placements have a geometry
     pose: Any = None  # the matcher's own
     penalty: float = 0.0

@@ -13,18 +13,19 @@ from fastmatch.kernels.geometry.vectors import Rows, int64, load, squared_distan
 from fastmatch.kernels.jit import frequent, inner
 
 N_NEIGHBOURS, N_CLOSE = 8, 24
-"""About so many template nodes are a node's neighbours, and so many scene nodes close to one."""
+"""About so many template nodes are a node's neighbours, and so many scene nodes, or more
+if the noise reaches them, close to one."""
 N_SAMPLED = 100
 
 
 @inner
 def _followers(
-    pairing: Pairing, node: int, row: int, assignment: Rows, found: Rows
+    pairing: Pairing, node: int, row: int, assignment: Rows, n_close: float, found: Rows
 ) -> tuple[int, int, int]:
     """Count the neighbours' candidates; those with partners close to `row`; and those chosen."""
     own, other, total, close, chosen = pairing.template.tree, pairing.scene.tree, 0, 0, 0
     reach = (N_NEIGHBOURS / (own.dims + 1)) ** (2 / own.dims) * float(own.spacing[node]) ** 2
-    limit = (N_CLOSE / (own.dims + 1)) ** (2 / own.dims) * float(other.spacing[row]) ** 2
+    limit = (n_close / (own.dims + 1)) ** (2 / own.dims) * float(other.spacing[row]) ** 2
     count = within(own, load(own.points, node), -1.0, reach, found)[0]
     for near in found[: min(count, 2 * N_NEIGHBOURS)]:
         partners = pairing.listed[pairing.starts[near] : pairing.starts[near + 1]]
@@ -36,21 +37,29 @@ def _followers(
 
 
 @frequent
-def discount(pairing: Pairing, owners: Rows, assignment: Rows, n_pairs: int, found: Rows) -> float:
-    """What the log likelihood ratio loses. The first pair of a clump loses nothing."""
-    chance, seen, followed = min(N_CLOSE / len(pairing.scene.tree.points), 0.9), 20.0, 0.0
+def discount(
+    pairing: Pairing, owners: Rows, assignment: Rows, n_pairs: int, noise: float, found: Rows
+) -> tuple[float, float]:
+    """What the log likelihood ratio loses, and the design effect. `noise` is in spacings.
+
+    The first pair of a clump loses nothing.
+    """
+    tree, seen, followed = pairing.scene.tree, 20.0, 0.0
+    n_close = max(float(N_CLOSE), (tree.dims + 1) * (2.0 * noise) ** tree.dims)
+    chance = min(n_close / len(tree.points), 0.9)
     for k in range(0, len(owners), 1 + len(owners) // N_SAMPLED):
         node, row = int64(owners[k]), int64(pairing.listed[k])
         if assignment[node] != row:
-            total, close, _ = _followers(pairing, node, row, assignment, found)
+            total, close, _ = _followers(pairing, node, row, assignment, n_close, found)
             seen, followed = seen + total, followed + close - chance * total
     rate, stride = max(followed / (seen * (1.0 - chance)), 0.0), 1 + n_pairs // N_SAMPLED
-    loss, count = 0.0, 0
+    loss, n_chosen, count = 0.0, 0, 0
     for node in range(len(assignment)):
         count += assignment[node] >= 0
         if assignment[node] >= 0 and count % stride == 0:
             row = int64(assignment[node])
-            total, close, chosen = _followers(pairing, node, row, assignment, found)
+            total, close, chosen = _followers(pairing, node, row, assignment, n_close, found)
             excess = 1.0 - rate + rate * close / (max(total, N_NEIGHBOURS) * chance)
             loss += math.log(excess) * (chosen / (chosen + 1.0) if close else 0.5)
-    return max(stride * loss, 0.0)
+            n_chosen += chosen
+    return max(stride * loss, 0.0), 1.0 + rate * n_chosen * stride / n_pairs

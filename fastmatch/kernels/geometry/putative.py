@@ -109,6 +109,13 @@ def _hypothesis(
 
 
 @inline
+def _are_distinct(sample: Sample, guess: Guess) -> bool:
+    a, b, c, d = sample
+    third, fourth = a != c and b != c, a != d and b != d and c != d
+    return a != b and (third or guess.size < 3) and (fourth or guess.size < 4)
+
+
+@inline
 def _columns(inverse: Axes, axes: Axes) -> Axes:
     u, v, w = inverse
     return combine(ZERO, axes, u), combine(ZERO, axes, v), combine(ZERO, axes, w)
@@ -147,7 +154,9 @@ def sample_pairs(
                     near[((state >> np.uint64(32)) * np.uint64(n_sampled)) >> np.uint64(32)]
                 )
                 b, c, d = pair if k == 1 else b, pair if k == 2 else c, pair if k == 3 else d
-            _, inverse, axes = _hypothesis(pairing, guess, pairs.owners, (anchor, b, c, d))
+            (nodes, rows), inverse, axes = _hypothesis(
+                pairing, guess, pairs.owners, (anchor, b, c, d)
+            )
             cube, work = volume(axes) * volume(inverse) * guess.handedness, work + 25
             u, v, w = columns = _columns(inverse, axes)
             size = (dot(u, u) + dot(v, v) + dot(w, w)) / 3.0
@@ -161,7 +170,7 @@ def sample_pairs(
                     scale = min(max(math.sqrt(size), guess.low), guess.high) / math.sqrt(size)
                     columns = times(u, scale), times(v, scale), times(w, scale)
                 score, work = _consensus(offsets, count, columns), work + 10 + count // 4
-                if score > best and b != c:
+                if score > best and _are_distinct(nodes, guess) and _are_distinct(rows, guess):
                     best, kept = score, (anchor, b, c, d)
         samples, inverse, axes = _hypothesis(pairing, guess, pairs.owners, kept)
         origins = (

@@ -37,6 +37,8 @@ def check_options(given: Options, scale: Scale, dims: int, segments: bool, sky: 
     if sky and (model != "rigid" or max_shift is not None or max_angle is not None):
         name = "model" if model != "rigid" else "max_angle" if max_shift is None else "max_shift"
         raise ValueError(f"{name} does not apply to a SkyScene, whose transform is a camera.")
+    if reflection not in (True, False, None):
+        raise ValueError(f"reflection is {reflection!r}; expected True or False.")
     if max_angle is not None:
         if reflection:
             raise ValueError("max_angle cannot go with reflection: a mirror image has no angle.")
@@ -68,6 +70,9 @@ def _scales(scale: Scale) -> tuple[float, float]:
         low, high = np.broadcast_to(np.asarray(scale, dtype=np.float64), 2).tolist()
     except (TypeError, ValueError):
         low = high = math.nan
+    finite = [one for one in (low, high) if 0 < one < math.inf]
+    if any(abs(math.log10(one)) > 150 for one in finite):
+        raise ValueError(f"scale is {scale!r}; expected numbers from 1e-150 to 1e150, or 0 or inf.")
     if not (0 <= low <= high and high > 0 and low < math.inf):
         raise ValueError(
             f"scale is {scale!r}; expected True, False, a positive number, or (low, high) with "

@@ -39,7 +39,7 @@ WHOLE = Overlap(0.8, 1.0, 1.0, True)
 OVERLAPS = (
     WHOLE,
     Overlap(0.4, 1.0, 0.4, True),
-    Overlap(0.18, 1.0, 0.1, False),
+    Overlap(0.15, 1.0, 0.1, False),
     Overlap(0.6, 0.1, 0.1, False),
 )
 LISTED_OVERLAPS = (
@@ -136,7 +136,10 @@ class Planner:
         passing = 0.78 / (1 + min(best.noise / (0.08 * best.pose.spacing), 1.2) ** 4)
         draws = draws_needed(passing * max(presence, 0.5) ** (self.size - shaped), RIVAL_MISS)
         disjoint = 1 + count - int(0.9 * best.n_pairs)  # one of so many has no missing node
-        draws = int(1.5 * draws) if effort else min(draws, int(1.15 * disjoint / passing**0.35))
+        if effort:
+            draws = int(1.5 * draws)
+        elif disjoint * self.size < 1.2 * best.n_pairs:
+            draws = min(draws, int(1.15 * disjoint / passing**0.35))
         draws = (96 if effort else 16) if self.listed else draws
         drawn = int(drawn * min(level / best.noise, 1.0) ** 4)  # few passed if they expected less
         if not self.noise and not (0.25 * (effort > 0) * level < best.noise < 1.5 * level):

@@ -24,9 +24,10 @@ EXACT, COARSEST = 1e-6, 0.04
 """The least and the most that rounding is taken to be, in spacings."""
 NOISE_RANGE = 6.0
 """The width of the prior on the logarithm of the noise."""
-WHOLE, TIGHT = 0.6, 0.14
-"""A faithful copy has this share of the nodes, and residuals within this share of their gaps; or
-nearly all, and uncorrelated residuals within twice that."""
+WHOLE, FAITHFUL, TIGHT = 0.4, 0.6, 0.14
+"""A placement with less than the first share of the nodes is a fragment. A faithful copy has the
+second, and residuals within the third share of their gaps; or nearly all, and uncorrelated
+residuals within twice that."""
 UNDETERMINED = 0.3
 """A standard error, for one pair, at which a turn or a stretch is not determined."""
 MOSTLY_WRONG = 0.5, 2.0
@@ -124,7 +125,9 @@ class Refiner:
                 * max(math.log(spacing / (4 * variance**0.5)), 0)
             )
         if len(owners := self.job.owners) and evidence > FLOOR:
-            evidence -= discount(pairing, owners, assignment, n_pairs, self.links.nearby)
+            blur, found = variance**0.5 / spacing, self.links.nearby
+            loss, effect = discount(pairing, owners, assignment, n_pairs, blur, found)
+            evidence, dependence = evidence - loss, max(dependence, effect)
             self.budget.work += 50_000
         ends = n_pairs * (1 + self.job.segments)
         if self.noise and (excess := squares * ends / (freedom * variance)) > 1:
@@ -137,7 +140,7 @@ class Refiner:
         if squares < self.least:  # rounding has patterns of its own
             dependence = dilation = 0.0
         dependence, copies = max(dependence, 1.0), (fit.matrix.copy(), fit.parameters.copy())
-        whole = n_pairs >= WHOLE * min(count, family.scene.count)
+        coverage = n_pairs / min(count, family.scene.count)
         share = n_pairs / min(n_visible, family.scene.count)
         complete = share > 0.9 and squares < (2 * TIGHT * gap) ** 2
         complete &= dependence < 1 + 3 / n_pairs**0.5
@@ -148,9 +151,9 @@ class Refiner:
             variance**0.5,
             confidence=confidence,
             n_pairs=n_pairs,
-            faithful=whole and (squares * dependence**2 < (TIGHT * gap) ** 2 or complete),
+            faithful=coverage >= FAITHFUL and (squares * dependence**2 < (TIGHT * gap) ** 2 or complete),
             dependence=dependence,
-            whole=whole,
+            whole=coverage >= WHOLE,
             landmarks=landmarks,
             patchy=n_visible > n_pairs + 2
             and _is_patchy((n_pairs - 1) / (n_visible - 1), n_landed, n_paired),
