@@ -5,10 +5,12 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 import fastmatch as fm
 from fastmatch.generators import planted_frame, planted_points, planted_segments
+from fastmatch.matching.geometry.refinement import Refiner
 
 CASE = planted_points(20, 100, 0.5, rng=0)
 
@@ -138,6 +140,23 @@ def test_wrong_candidates_from_clump_to_clump_are_seldom_a_match():
     assert found <= 2
 
 
+def test_no_sample_of_one_to_many_candidates_repeats_a_node(monkeypatch):
+    refine, starts = Refiner.refine, []
+
+    def spy(self, matrix, pairs, *others):
+        starts.append(pairs.copy())
+        return refine(self, matrix, pairs, *others)
+
+    monkeypatch.setattr(Refiner, "refine", spy)
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        scene = rng.uniform(0, 3, (30, 3))
+        pairs = np.c_[np.arange(120) // 4, KDTree(scene).query(scene, 4)[1].ravel()]
+        fm.match_points(rng.normal(scene, 0.3), scene, candidates=pairs)
+    assert len(starts) >= 40
+    assert all(len(set(pairs[:, 0])) == len(pairs) for pairs in starts)
+
+
 def test_candidates_go_by_name_and_with_known_pairs():
     template = pd.DataFrame(CASE.template, columns=["x", "y"]).rename(index="t{}".format)
     pairs = [(f"t{node}", partner) for node, partner in enumerate(CASE.truth[:10])]
@@ -163,6 +182,8 @@ def test_candidates_for_segments():
         ({"max_angle": np.nan}, "max_angle is nan"),
         ({"candidates": np.array([[0, 100]])}, "candidates has scene row 100"),
         ({"candidates": [1, 2, 3]}, "candidates must be"),
+        ({"scale": 1e300}, "scale is 1e"),
+        ({"reflection": "no"}, "reflection is 'no'"),
     ],
 )
 def test_bad_options_are_named(options, message):

@@ -132,6 +132,18 @@ def test_copies_that_lack_different_nodes_are_ambiguous(noise, least):
     assert flagged >= least
 
 
+@pytest.mark.parametrize(("dims", "count"), [(2, 3), (3, 2), (3, 4)])
+def test_copies_of_different_halves_do_not_hide_one_another(dims, count):
+    flagged = 0
+    for seed in range(15):
+        rng = np.random.default_rng(seed)
+        template = rng.uniform(0, 200, (30, dims))
+        copies = [rng.permutation(template)[:15] + 250 * k for k in range(count)]
+        scene = np.vstack([rng.normal(np.vstack(copies), 0.1), rng.uniform(0, 1000, (500, dims))])
+        flagged += fm.match_points(template, scene).ambiguous
+    assert flagged >= 13
+
+
 def test_a_stretched_copy_gives_no_near_misses_as_pairs():
     for seed, stretch in enumerate(np.linspace(1.05, 1.5, 8)):
         rng = np.random.default_rng(seed)

@@ -37,15 +37,17 @@ def _followers(
 
 
 @frequent
-def discount(
-    pairing: Pairing, owners: Rows, assignment: Rows, n_pairs: int, noise: float, found: Rows
-) -> tuple[float, float]:
-    """What the log likelihood ratio loses, and the design effect. `noise` is in spacings.
+def discounted(
+    pairing: Pairing, owners: Rows, assignment: Rows, fit: tuple[int, float, float], found: Rows
+) -> float:
+    """The evidence that is left. `fit` has the number of pairs, the noise in spacings, and it.
 
-    The first pair of a clump loses nothing.
+    The first pair of a clump loses nothing. Those that the noise cannot tell apart count as one.
     """
+    n_pairs, noise, evidence = fit
     tree, seen, followed = pairing.scene.tree, 20.0, 0.0
-    n_close = max(float(N_CLOSE), (tree.dims + 1) * (2.0 * noise) ** tree.dims)
+    n_blurred = (tree.dims + 1) * (2.0 * noise) ** tree.dims
+    n_close = max(float(N_CLOSE), n_blurred)
     chance = min(n_close / len(tree.points), 0.9)
     for k in range(0, len(owners), 1 + len(owners) // N_SAMPLED):
         node, row = int64(owners[k]), int64(pairing.listed[k])
@@ -62,4 +64,6 @@ def discount(
             excess = 1.0 - rate + rate * close / (max(total, N_NEIGHBOURS) * chance)
             loss += math.log(excess) * (chosen / (chosen + 1.0) if close else 0.5)
             n_chosen += chosen
-    return max(stride * loss, 0.0), 1.0 + rate * n_chosen * stride / n_pairs
+    evidence -= max(stride * loss, 0.0)
+    effect = 1.0 + rate * n_blurred * n_chosen * stride / (n_pairs * N_NEIGHBOURS)
+    return min(evidence, evidence / effect) - math.log(effect)

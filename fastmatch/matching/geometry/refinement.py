@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastmatch.kernels.geometry.association import N_LINKS, Links, list_pairs
-from fastmatch.kernels.geometry.coherence import discount
+from fastmatch.kernels.geometry.coherence import discounted
 from fastmatch.kernels.geometry.growth import Start, grow
 from fastmatch.kernels.geometry.residuals import describe
 from fastmatch.kernels.geometry.transform import Fit
@@ -125,9 +125,8 @@ class Refiner:
                 * max(math.log(spacing / (4 * variance**0.5)), 0)
             )
         if len(owners := self.job.owners) and evidence > FLOOR:
-            blur, found = variance**0.5 / spacing, self.links.nearby
-            loss, effect = discount(pairing, owners, assignment, n_pairs, blur, found)
-            evidence, dependence = evidence - loss, max(dependence, effect)
+            summary = n_pairs, variance**0.5 / spacing, evidence
+            evidence = discounted(pairing, owners, assignment, summary, self.links.nearby)
             self.budget.work += 50_000
         ends = n_pairs * (1 + self.job.segments)
         if self.noise and (excess := squares * ends / (freedom * variance)) > 1:
@@ -151,7 +150,8 @@ class Refiner:
             variance**0.5,
             confidence=confidence,
             n_pairs=n_pairs,
-            faithful=coverage >= FAITHFUL and (squares * dependence**2 < (TIGHT * gap) ** 2 or complete),
+            faithful=coverage >= FAITHFUL
+            and (squares * dependence**2 < (TIGHT * gap) ** 2 or complete),
             dependence=dependence,
             whole=coverage >= WHOLE,
             landmarks=landmarks,
