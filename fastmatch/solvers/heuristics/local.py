@@ -25,10 +25,10 @@ BY_NODE = ("held", "wanted", "best", "before", "changed", "waiting")
 
 
 def local_search(best: Incumbent, listed: Candidates | None = None) -> Slices:
-    return _LocalSearch(best, listed).rounds()
+    return _Rounds(best, listed).rounds()
 
 
-class _LocalSearch:
+class _Rounds:
     def __init__(self, best: Incumbent, listed: Candidates | None) -> None:
         self.best, self.budget, self.listed = best, best.job.budget, listed
 
