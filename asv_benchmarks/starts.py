@@ -9,6 +9,7 @@ LISTS = """fm.Problem.from_sparse(
 )"""
 CALLS = {
     "match_points": "fm.match_points(template, scene)",
+    "match_graphs": "fm.match_graphs(*fm.generators.planted_network(300, 300, 0.02, rng=0)[:2])",
     "solve": "fm.solve(fm.Problem.from_points(template, scene))",
     "from_qap": "fm.solve(fm.Problem.from_qap(*rng.random((2, 30, 30))), budget=1e7)",
     "solve_jointly": f"fm.solve_jointly({{pair: {LISTS} for pair in [(0, 1), (0, 2), (1, 2)]}})",
