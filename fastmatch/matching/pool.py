@@ -66,11 +66,12 @@ class Pool:
         """What the placement's evidence loses to the runners-up.
 
         Faithful copies are not chance. Nor are a few whole ones that stand clear of the rest.
-        Fragments say nothing of how well a whole template fits by chance.
+        Fragments say nothing of how well a whole template fits by chance, unless its residuals
+        follow one another so far that it is no more than a few of them.
         """
         if len(self.kept) == 1:
             return 0.0
-        fewest = one.n_pairs / 2 if one.whole else 0
+        fewest = one.n_pairs / max(2, one.dependence**2) if one.whole else 0
         others = [x for x in self.kept if x is not one and not x.faithful and x.n_pairs > fewest]
         if not others:
             return 0.0
