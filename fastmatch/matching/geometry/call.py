@@ -17,7 +17,7 @@ from fastmatch.model.inputs import Ints, check_same_dims
 from fastmatch.model.limits import Budget
 from fastmatch.model.match import Match, Names
 
-BUDGET, BUDGET_PER_NODE = 3 * 10**9, 12_000
+BUDGET, BUDGET_PER_NODE = 15 * 10**8, 12_000
 """The work allowed where there is no time limit."""
 
 

@@ -8,7 +8,7 @@ from fastmatch.matching.driver import CERTAIN, OVERWHELMING
 from fastmatch.matching.geometry.plan import Planner, Tier
 from fastmatch.matching.geometry.refinement import Refiner
 from fastmatch.matching.geometry.sampling import CandidateSampling, PositionSampling
-from fastmatch.matching.geometry.widening import widen
+from fastmatch.matching.geometry.widening import polished, widen
 from fastmatch.matching.pool import Pool
 from fastmatch.matching.verdict import CONVINCING, Placement
 from fastmatch.model.inputs import Floats
@@ -74,12 +74,21 @@ class Geometric:
             )
             fits = [one.refine(matrix, pairs, noise, presence, mirrored) for one in self.refiners]
             if one := max(filter(None, fits), key=attrgetter("evidence"), default=None):
-                if one.evidence > CONVINCING and not self.listed and _matters(one, pool):
-                    one = widen(refiner, one)
+                if one.evidence > CONVINCING and _matters(one, pool):
+                    one = self._improved(one)
                 if not self.thorough and one.evidence > (CERTAIN if one.faithful else OVERWHELMING):
                     self.floor = max(self.floor, odds[k] ** (1 / 3))
                 settled += [one] * settles
                 yield one
+
+    def _improved(self, one: Placement) -> Placement:
+        """Among candidates or under a warp, growth may end in a poor optimum of the right model."""
+        refiner = self.refiner
+        if self.listed:
+            return polished(refiner, one) if one.evidence < OVERWHELMING else one
+        if refiner.options.model == "smooth":
+            return polished(refiner, one) if one.patchy or not one.faithful else one
+        return widen(refiner, one)
 
 
 def _is_among(pairs: list[list[int]], matrix: Floats, settled: list[Placement], size: int) -> bool:

@@ -174,7 +174,7 @@ class Refiner:
         """Grow a placement of another model again, from the pairs nearest to a node."""
         pairs, points, pose = pairs_of(one), self.job.template.tree.points, one.pose
         nearest = ((points[pairs[:, 0]] - points[anchor]) ** 2).sum(1).argsort()[:N_PINNED]
-        presence = min(max(pose.share, 0.5), 0.85)
+        presence = min(max(pose.share, 0.1 if len(self.job.owners) else 0.5), 0.85)
         return self.refine(pose.matrix, pairs[nearest], noise, presence, pose.mirrored)
 
     def _log_priors(self, n_pairs: float, n_visible: int, n_scene: float, freedom: float) -> float:

@@ -27,7 +27,7 @@ def widen(refiner: Refiner, one: Placement) -> Placement:
     """
     given, job = refiner.options.model, refiner.job
     dependent = one.dependence > 1 + max(DEPENDENT, 5 / one.n_pairs**0.5)  # past its own scatter
-    if given == "smooth" or (one.faithful and not (one.patchy or dependent)):
+    if one.faithful and not (one.patchy or dependent):
         return one
     linear = "projective" if job.scene.dims == 2 and not job.sky else "affine"
     best, name = one, ""
@@ -54,15 +54,19 @@ def is_loose(one: Placement) -> bool:
     return not one.faithful and (one.pose.wider_rmsd or one.rmsd) > NEAR_MISS * one.pose.spacing
 
 
-def regrown(refiner: Refiner, one: Placement) -> Placement | None:
-    """A placement of another model, whose noise includes its misfit; so less is tried too."""
+def polished(refiner: Refiner, one: Placement) -> Placement:
+    """Grow it again from several places while that helps, as a few wrong pairs can hold it."""
+    while (other := regrown(refiner, one, True)) and other.evidence > one.evidence + DECISIVE:
+        one = other
+    return one
+
+
+def regrown(refiner: Refiner, one: Placement, widely: bool = False) -> Placement | None:
+    """The placement under this refiner's model. Its noise includes its misfit, so less is tried."""
     less = refiner.noise or one.noise / 2.5
     starts = {(one.pose.anchor, one.noise), (one.pose.anchor, less)}
-    if is_loose(one):
-        nodes = (one.assignment >= 0).nonzero()[0]
-        starts |= {
-            (int(part[len(part) // 2]), less)
-            for part in np.array_split(nodes, min(N_ANCHORS, len(nodes)))
-        }
+    if widely or is_loose(one):
+        parts = np.array_split((one.assignment >= 0).nonzero()[0], min(N_ANCHORS, one.n_pairs))
+        starts |= {(int(part[len(part) // 2]), less) for part in parts}
     fits = (refiner.regrow(one, *start) for start in sorted(starts))
     return max(filter(None, fits), key=attrgetter("evidence"), default=None)
