@@ -123,22 +123,21 @@ def draw(all_results, path):
     from matplotlib.figure import Figure
 
     names = list(dict.fromkeys(name for results in all_results.values() for name in results))
-    figure = Figure((13, 10), layout="constrained")
-    lines = {}
+    figure = Figure((13, 11.5), layout="constrained")
     for number, (key, results) in enumerate(all_results.items(), 1):
         ax = figure.add_subplot(3, 4, number)
         for name, row in results.items():
             draw_line(ax, name, row, f"C{names.index(name)}")
-        lines |= {line.get_label(): line for line in ax.lines}
+        ax.legend(
+            fontsize=7, ncols=2, loc="upper center", bbox_to_anchor=(0.5, -0.2), frameon=False
+        )
         sizes = list(results["fastmatch"])
         ax.set_xticks(sizes, [f"{size:,}" for size in sizes])
         ax.set_xticks([], minor=True)
         ax.set_title(CONTESTS[key].title, fontsize=10)
         ax.set(xlabel="Size of the scene, S", ylabel="Seconds")
         ax.grid(alpha=0.3)
-    ax = figure.add_subplot(3, 4, 12)
-    ax.legend(handles=lines.values(), loc="center", title=f"Hollow: accuracy under {RELIABLE}")
-    ax.set_axis_off()
+    figure.text(0.55, 0.17, f"Hollow points have an accuracy under {RELIABLE}.")
     path.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(path, dpi=100)
 
