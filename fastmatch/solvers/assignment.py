@@ -15,6 +15,8 @@ WORK_A_CELL = 10
 UNINTERRUPTED = 2**25
 """SciPy gets the tables on which it takes at most this many steps, T² S."""
 COARSEST = 64
+MOST_PRICE = 1e3
+"""Starting prices this far above the costs that are paid would round those away."""
 
 
 def assign_densely(costs: Floats) -> Ints | None:
@@ -33,27 +35,38 @@ def assign_in_slices(costs: Floats, budget: Budget) -> Generator[None, None, Int
     if len(costs) * costs.size <= UNINTERRUPTED:
         budget.work += WORK_A_CELL * costs.size
         return assign_densely(costs)
-    matching = yield from _match(costs, budget)
+    prices = yield from _coarse_prices(costs, budget)
+    dearest = abs(prices).max()
+    matching = yield from _match(costs, prices, budget)
+    if matching and dearest > MOST_PRICE * abs(costs[range(len(costs)), matching.columns]).mean():
+        matching = yield from _match(costs, np.zeros(len(prices)), budget)
     return None if matching is None else matching.columns
 
 
-def _match(costs: Floats, budget: Budget) -> Generator[None, None, PricedMatching | None]:
+def _coarse_prices(costs: Floats, budget: Budget) -> Generator[None, None, Floats]:
     """A square table starts from the prices of every other row and column, which shortens paths."""
-    (n_rows, n_columns), row = costs.shape, 0
-    prices = np.zeros(n_columns)
-    if n_rows == n_columns > COARSEST:
+    if len(costs) == costs.shape[1] > COARSEST:
         sample = costs[::2, ::2].copy()
-        if (coarse := (yield from _match(sample, budget))) is not None:
+        start = yield from _coarse_prices(sample, budget)
+        if coarse := (yield from _match(sample, start, budget)):
             paid = sample[np.arange(len(sample)), coarse.columns] + coarse.prices[coarse.columns]
-            prices = np.nan_to_num((paid[:, None] - costs[::2]).max(axis=0), neginf=0.0)
             budget.work += costs.size
+            return np.asarray(np.nan_to_num((paid[:, None] - costs[::2]).max(axis=0), neginf=0.0))
+    return np.zeros(costs.shape[1])
+
+
+def _match(
+    costs: Floats, prices: Floats, budget: Budget
+) -> Generator[None, None, PricedMatching | None]:
+    (n_rows, n_columns), row = costs.shape, 0
     columns, rows = np.full(n_rows, -1), np.full(n_columns, -1)
     distances, reached = np.empty((2, n_columns))
     matching = PricedMatching(prices, columns, rows, distances, reached, np.empty_like(rows))
     while 0 <= row < n_rows:
         row, work = augment(costs, matching, row, SLICE)
         budget.work += work
-        yield
+        if 0 <= row < n_rows:
+            yield
     return matching if row > 0 else None
 
 

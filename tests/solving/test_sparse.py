@@ -126,6 +126,29 @@ def test_assignment_in_slices_equals_scipys(monkeypatch):
             assert costs[rows, found].sum() == pytest.approx(best)
 
 
+@pytest.mark.parametrize("forbidden", [1e14, 1e30])
+def test_huge_costs_for_forbidden_pairs_prove_nothing_false(forbidden):
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        costs = np.where(rng.random((400, 400)) < 0.02, rng.random((400, 400)), np.inf)
+        costs[range(400), rng.permutation(400)] = 1
+        solution = fm.solve(fm.Problem.from_costs(np.minimum(costs, forbidden), {}))
+        assert solution.optimal
+        assert solution.energy == pytest.approx(
+            costs[linear_sum_assignment(costs)].sum(), rel=1e-10
+        )
+
+
+def test_affinities_between_pairs_that_share_a_node_do_not_matter():
+    rewards = np.random.default_rng(0).random((12,) * 4)
+    a, i, b, j = np.indices(rewards.shape)
+    problems = (
+        fm.Problem.from_affinity(np.where((a == b) != (i == j), x, rewards)) for x in (0, -1e15)
+    )
+    plain, penalised = (fm.solve(problem, budget=1e6) for problem in problems)
+    assert_array_equal(plain.assignment, penalised.assignment)
+
+
 def test_a_large_qap_keeps_to_its_budget():
     """So no step is too long for a time limit, which is read as often."""
     problem, work = fm.Problem.from_qap(*np.random.default_rng(1).random((2, 600, 600))), []

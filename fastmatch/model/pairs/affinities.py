@@ -72,7 +72,9 @@ class AffinityPairs(Pairs):
         np.negative(affinity.transpose(1, 0, 3, 2), out=costs, dtype=np.float64)
         side = self.n_template * self.n_scene
         matrix, blocks = costs.reshape(side, side), range(0, side, BLOCK)
-        self.largest = 0.0
+        self.largest, diagonal = 0.0, matrix.diagonal().copy()
+        np.einsum("iaja->iaj", costs)[:] = np.einsum("iaib->iab", costs)[:] = 0.0
+        np.fill_diagonal(matrix, diagonal)
         for row, column in combinations_with_replacement(blocks, 2):
             rows, columns = slice(row, row + BLOCK), slice(column, column + BLOCK)
             with np.errstate(invalid="ignore", over="ignore"):
