@@ -48,7 +48,9 @@ def _coarse_prices(costs: Floats, budget: Budget) -> Generator[None, None, Float
     if len(costs) == costs.shape[1] > COARSEST:
         sample = costs[::2, ::2].copy()
         start = yield from _coarse_prices(sample, budget)
-        if coarse := (yield from _match(sample, start, budget)):
+        coarse = yield from _match(sample, start, budget)
+        yield
+        if coarse:
             paid = sample[np.arange(len(sample)), coarse.columns] + coarse.prices[coarse.columns]
             budget.work += costs.size
             return np.asarray(np.nan_to_num((paid[:, None] - costs[::2]).max(axis=0), neginf=0.0))
