@@ -3,6 +3,7 @@
 import networkx as nx
 import numpy as np
 import pytest
+from scipy.spatial.distance import cdist
 
 import fastmatch as fm
 
@@ -88,3 +89,35 @@ def test_an_unweighted_graph_fits_a_weighted_matrix():
         graph = nx.gnm_random_graph(20, 50, seed=seed)
         upper = np.triu(nx.to_numpy_array(graph) * np.random.default_rng(seed).random((20, 20)))
         assert len(fm.match_graphs(graph, upper + upper.T).mapping) == 20
+
+
+def distances(rng):
+    points = rng.random((12, 2))
+    return cdist(points, points)
+
+
+def closeness(rng):
+    return np.exp(-distances(rng)) - np.eye(12)
+
+
+def streets(rng):
+    town, blocks = nx.grid_2d_graph(4, 4), rng.uniform(50, 200, (2, 3))
+    for u, v, data in town.edges(data=True):
+        axis = int(u[0] == v[0])
+        data["weight"] = rng.normal(blocks[axis, min(u[axis], v[axis])], 0.5)
+    return nx.to_numpy_array(town)
+
+
+@pytest.mark.parametrize("draw", [distances, closeness, streets])
+def test_values_that_their_cycles_foretell_count_for_less(draw):
+    """Against the same values, dealt to the edges at random."""
+    shares = []
+    for rng in map(np.random.default_rng, range(8)):
+        upper, evidence = np.triu(draw(rng)), []
+        for _ in range(2):
+            noisy = upper * rng.normal(1, 0.005, upper.shape)
+            evidence.append(np.log(fm.match_graphs(noisy + noisy.T, upper + upper.T).false_alarms))
+            upper[upper > 0] = rng.permutation(upper[upper > 0])
+        assert max(evidence) < np.log(0.1)
+        shares.append(evidence[0] / evidence[1])
+    assert np.median(shares) < 0.85

@@ -9,6 +9,7 @@ from scipy import sparse
 
 import fastmatch as fm
 from fastmatch.generators import Instance, planted_network
+from fastmatch.matching.graphs import inexact
 
 FAMILIES = {
     "hubs": lambda seed: nx.barabasi_albert_graph(200, 3, seed=seed),
@@ -89,6 +90,42 @@ def test_a_near_copy_is_found_though_its_structure_foretells_it(name, n_added):
         assert sum(not scene.has_edge(image.get(u), image.get(v)) for u, v in graph.edges) <= 2
         assert match.ambiguous
         assert np.median(match.confidence) < 0.6
+
+
+@pytest.mark.parametrize("name", ["star", "wheel"])
+def test_a_near_copy_is_found_in_a_much_larger_scene(name):
+    graph = SYMMETRIC[name]
+    for seed in range(3):
+        scene = nx.disjoint_union(graph, nx.gnm_random_graph(200, 300, seed=seed))
+        scene.remove_edge(0, 1 + seed)
+        scene.add_edge(10, 100)
+        assert fm.match_graphs(graph, scene).mapping[0] == 0
+
+
+def test_a_copy_with_more_edits_than_were_sought_is_not_ruled_out():
+    for seed in range(3):
+        scene = nx.star_graph(60)
+        scene.remove_edges_from((0, leaf) for leaf in range(1, 4))
+        scene.add_edges_from(nx.gnm_random_graph(60, 20, seed=seed).edges - {(0, 1), (0, 2)})
+        match = fm.match_graphs(nx.star_graph(60), nx.disjoint_union(scene, nx.empty_graph(5)))
+        assert match.found or "edit distance of about 5" in match.reason
+
+
+def test_nearly_complete_graphs_align_by_the_edges_that_they_lack(monkeypatch):
+    monkeypatch.setattr(inexact, "BUDGET", inexact.BUDGET // 10)
+    graphs = (nx.gnp_random_graph(40, 0.9, seed=seed) for seed in range(8))
+    cases = (versions(graph, 0.03, np.random.default_rng(k)) for k, graph in enumerate(graphs))
+    assert sum(fm.match_graphs(*case[:2]).found for case in cases) >= 7
+
+
+def test_the_budget_holds_around_a_hub(monkeypatch):
+    """One step of relaxation, or one pass of moves, would take the square of its degree."""
+    monkeypatch.setattr(inexact, "BUDGET", 1000)
+    monkeypatch.setattr(inexact, "PASSES", 100)
+    star = nx.star_graph(20_000)
+    match = fm.match_graphs(star, nx.restricted_view(star, [], [(0, 1)]))
+    assert match.found or not match.finished
+    assert match.work < len(star) ** 2 / 2
 
 
 def test_graphs_of_little_entropy_are_not_near_copies():

@@ -25,6 +25,8 @@ MARGIN = 7.0
 #: A node with no placed neighbour is compared with this many scene nodes, and any node with no
 #: more once the odds against its partner have passed HOPELESS.
 N_STRANGERS, HOPELESS = 2048, 100.0
+#: The most that a pass of moves may take, in allowances. Around a hub, a whole one is quadratic.
+OVERRUN = 8.0
 
 
 class Sweep(NamedTuple):
@@ -44,10 +46,14 @@ class Sweep(NamedTuple):
 def sweep(
     pair: Pair, weights: Weights, placed: Placed, assignment: Ints, state: Sweep, allowance: int
 ) -> int:
-    """Visit pending nodes, and revise `assignment`, until none is left or `allowance` is used."""
+    """Visit pending nodes, and revise `assignment`, until none is left or `allowance` is used.
+
+    A pass that has begun is completed, unless it moves nodes and overruns by far.
+    """
     n_placed, work, node, idle = load(pair, placed, assignment), len(assignment), ZERO, 0
     state.seen[:] = -1
-    while idle < len(assignment) and (work < allowance or node):
+    overrun = OVERRUN if state.moving else math.inf
+    while idle < len(assignment) and work < allowance * (overrun if node else 1):
         idle += 1
         if state.pending[node] == 1:
             state.pending[node], idle, own = 0, 0, placed.partner[node]
@@ -159,7 +165,7 @@ def _choose(
             odds += math.exp(min(change, 50.0))
             if change > best:
                 best, choice, swaps = change, candidate, follows
-            if odds > HOPELESS and best < 1e-6:
+            if odds > HOPELESS and (best < 1e-6 or not state.moving):
                 break
     state.confidence[node], state.runners_up[node] = (own >= 0) / (1 + odds), choice
     if not state.moving or best < 1e-6:

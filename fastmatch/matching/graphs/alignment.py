@@ -165,7 +165,7 @@ class Aligner:
         It waits at its middle while beliefs spread, and seeds the nodes that they cannot reach.
         """
         query, pair, budget = self.query, self.scorer.pair, self.query.budget
-        chunk = 1 + int(SLICE / (1 + self.scorer.null.choices) ** 2)
+        chunk = 1 + int(SLICE / np.mean((1.0 + pair.scene.degrees) ** 2))
         unseeded, reached = np.ones(query.n_template, bool), beliefs.partners[:, 0] >= 0
         step, spreading, early = 0, bool(reached.any()), reached
         while step < N_STEPS and not budget.exhausted:

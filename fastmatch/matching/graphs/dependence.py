@@ -18,6 +18,8 @@ SCORES = np.array(list(map(NormalDist().inv_cdf, SHARES)))
 N_SAMPLED = 2048
 #: The dependence between neighbours is measured on this many pairs of them.
 N_PAIRS = 512
+#: Cycles are sought through this many arcs, along this many others at each end.
+N_SQUARES, N_SIDES = 128, 4
 #: A regression needs this many values for each predictor.
 LEAST_ROWS = 4
 #: The least share of a variance that is left unexplained.
@@ -89,6 +91,31 @@ def by_ends(graph: Adjacency) -> Floats:
         )
         information[k] = _explained(scores[once], np.array([a + b, a * b, a * a + b * b]))
     return information * (1 - 2 * n_nodes / len(graph.keys))
+
+
+def by_squares(graph: Adjacency, column: int) -> float:
+    """What the rest of a cycle of four edges says of a value, as in distances or parallel streets.
+
+    The cycle leaves each end by one of its least edges, or else by one of its greatest.
+    """
+    sources, ends, count = graph.sources, graph.keys >> 1, len(graph.node_labels)
+    scores, codes = _scores(graph.arc_values[graph.first_rows, column]), sources * count + ends
+
+    def between(ours: Ints, theirs: Ints) -> Floats:
+        found = codes.searchsorted(wanted := ours * count + theirs) % len(codes)
+        return np.where(codes[found] == wanted, scores[found], np.nan)
+
+    arcs, information = np.arange(0, len(ends), 1 + len(ends) // N_SQUARES), 0.0
+    a, b = both = np.array([sources[arcs], ends[arcs]])[:, None]
+    steps = np.indices((N_SIDES, N_SIDES)).reshape(2, -1, 1)
+    starts, degrees = graph.starts[both], graph.degrees[both]
+    ranked = ends[np.lexsort((scores, sources))]
+    for c, d in (ranked[starts + way % degrees] for way in (steps, ~steps)):
+        opposite = np.where((c != b) & (d != a), between(c, d), np.nan)
+        first = np.isnan(opposite).argmin(axis=0), np.arange(len(arcs))
+        rest = np.vstack([opposite[first], between(a, d[first]), between(c[first], b)])
+        information = max(information, _explained(scores[arcs] + 0 * rest[0], np.nan_to_num(rest)))
+    return information
 
 
 def _scores(values: Floats) -> Floats:

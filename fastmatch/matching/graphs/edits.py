@@ -17,7 +17,7 @@ from fastmatch.matching.driver import Stream
 from fastmatch.matching.graphs.evidence import GraphFit, Scorer, log_choose
 from fastmatch.matching.graphs.inexact import GraphMatcher, Task
 from fastmatch.matching.graphs.query import SLICE, Query
-from fastmatch.matching.verdict import Placement
+from fastmatch.matching.verdict import CONVINCING, Placement
 from fastmatch.model.inputs import Floats, Ints
 
 #: The entropy of a kind of graph, for each node. That of trees is log(2.96).
@@ -30,7 +30,7 @@ N_ROOTS = 6
 def near_copies(query: Query, all_occurrences: bool) -> list[Placement]:
     """The best first. Most graphs are dismissed by their values or their sorted degrees."""
     template, scene = query.template, query.index.graph
-    if not query.whole or query.n_template > query.n_scene:
+    if query.n_template > query.n_scene:
         return []
     ours, theirs = np.sort(template.edge_shares), np.sort(scene.edge_shares)
     n_kept = np.minimum(ours, theirs[-len(ours) :]).sum()
@@ -41,6 +41,12 @@ def near_copies(query: Query, all_occurrences: bool) -> list[Placement]:
         if 2 * np.count_nonzero(np.isin(values, column.ranked) | np.isnan(values)) < len(values):
             return []
     return EditMatcher(EditScorer(query)).search(all_occurrences)
+
+
+def most_edits(query: Query) -> int:
+    """About how many edges a near copy may differ by."""
+    spare = _evidence(query, query.n_template, 0, 0, 0) - NODE_ENTROPY - CONVINCING
+    return int(max(spare, 0) / math.log(query.n_template**2 / 2))
 
 
 def _evidence(query: Query, n_pairs: int, n_ours: float, n_theirs: float, n_kept: float) -> float:
@@ -87,7 +93,8 @@ class EditMatcher(GraphMatcher):
         return [Task(1.0, 0.5, 1.0, 1, run=self._opening)]
 
     def everything(self) -> list[Stream]:
-        return [Task(1.0, 0.5, 1.0, N_ROOTS, run=partial(self._rooted, None))]
+        n_draws = N_ROOTS if self.query.whole else N_ROOTS // 2
+        return [Task(1.0, 0.5, 1.0, n_draws, run=partial(self._rooted, None))]
 
     def rivals(self, best: Placement, effort: int) -> list[Stream]:
         n_draws = (2, 0, 2 * N_ROOTS)[effort]
@@ -101,9 +108,16 @@ class EditMatcher(GraphMatcher):
             if shunned is not None:
                 candidates = candidates[candidates != shunned[root]]
             gaps = abs(query.index.graph.degrees[candidates] - query.template.degrees[root])
-            seeds = Root(root, candidates[gaps.argsort(kind="stable")], math.inf)
-            limits = local.limits(weights, 4 * EDIT, max(SLICE // 8, 20 * query.size))
+            candidates = candidates[gaps.argsort(kind="stable")]
+            slack = EDIT * (4 if query.whole else 1.5)
+            limits = local.limits(weights, slack, max(SLICE // 8, 20 * query.size))
             rank = self.rng.permutation(query.n_template)
-            grown = local.grow(weights, query.known, seeds, rank, limits)[2]
-            if np.count_nonzero(grown >= 0) >= self.least:
-                yield local.polish(grown, noise, weights)
+            while len(candidates) and not query.budget.exhausted:
+                seeds = Root(root, candidates, math.inf)
+                n_tried, peak, grown = local.grow(weights, query.known, seeds, rank, limits)
+                if np.count_nonzero(grown >= 0) >= self.least and (query.whole or peak > 0):
+                    yield (fit := local.polish(grown, noise, weights))
+                    if fit.evidence > CONVINCING:
+                        return
+                # Relaxation has seen all of a whole network, but a part could be anywhere.
+                candidates = candidates[len(candidates) if query.whole else n_tried :]

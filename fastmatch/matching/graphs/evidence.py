@@ -1,6 +1,7 @@
 """The evidence for a placement, at the noise and the rates of loss that fit it best."""
 
 import math
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from fastmatch.kernels.graphs.gain import Placed, Weights
 from fastmatch.kernels.graphs.null import RETURN
 from fastmatch.kernels.graphs.weigh import LOST, UNTESTED, Ledger, weigh
-from fastmatch.matching.graphs.dependence import by_structure, degree_by_labels
+from fastmatch.matching.graphs.dependence import by_squares, by_structure, degree_by_labels
 from fastmatch.matching.graphs.null import Column, contexts_of
 from fastmatch.matching.graphs.query import Query
 from fastmatch.matching.verdict import Placement
@@ -204,6 +205,9 @@ class Scorer:
         noise = np.array([_deviation(residuals[k], fit.noise[k]) for k in columns])
         whole = fit.n_pairs >= MOST_NODES * len(fit.assignment) and fit.miss <= FEW_LOST
         tight = not columns or bool((noise <= TIGHT * self.spread[columns]).all())
+        effects = [_dependence(residuals[k]) for k in columns]
+        if not (whole and tight):  # a loose fit may be what the cycles give by chance
+            effects.append(1 / (1 - self.foretold_by_cycles(fit)[1]))
         return Placement(
             fit.assignment,
             fit.evidence,
@@ -212,9 +216,30 @@ class Scorer:
             n_pairs=fit.n_pairs,
             whole=whole,
             faithful=whole and tight,
-            dependence=max((_dependence(residuals[k]) for k in columns), default=1.0),
+            dependence=max(effects, default=1.0),
             pose=fit,
         )
+
+    @cached_property
+    def _by_squares(self) -> Floats:
+        """For each column of the arcs, what the template's cycles say that `weights` leaves in."""
+        counted, template = self.foretold[1][0], self.query.template
+        squares = [by_squares(template, k) for k in range(len(counted))]
+        left: Floats = np.maximum(squares - np.maximum(counted, self.null.foretold_by_ends), 0.0)
+        return left * self.numeric[self.split :]
+
+    def foretold_by_cycles(self, fit: GraphFit) -> tuple[float, float]:
+        """The evidence that is counted twice, and its share of what the edges' values gave.
+
+        The edges past a spanning forest close cycles, whose other values foretell theirs.
+        """
+        kept = fit.images >= 0
+        n_cycles = np.count_nonzero(kept) - fit.n_pairs + fit.n_pieces
+        if n_cycles <= 0 or not self.numeric[self.split :].any():
+            return 0.0, 0.0
+        gains = np.maximum(fit.weights.arc_peaks[kept] - NEUTRAL, 0.0)
+        foretold = float(np.minimum(gains, self._by_squares).sum() * n_cycles / len(gains))
+        return foretold, foretold / (1 + float(gains.sum()))
 
     def roots(self, weights: Weights) -> list[int]:
         """The nodes to grow from: the well connected first, and those with rare attributes."""

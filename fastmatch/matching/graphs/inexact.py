@@ -209,10 +209,12 @@ class GraphMatcher:
         """Among repeats a copy has echoes, its own shifted parts, which are not draws of chance.
 
         So a faithful copy stands if it has no numbers to be wrong, or stands clear of them.
+        No placement keeps what its own cycles foretell.
         """
         echo = next((other.evidence for other in pool.kept if not other.faithful), 0.0)
         stands = not self.scorer.numeric.any() or (one.evidence > CLEAR * echo * one.dependence)
-        return one if one.faithful and stands else pool.judged(one)
+        penalty = 0.0 if one.faithful and stands else pool.penalty(one)
+        return one._replace(penalty=max(penalty, self.scorer.foretold_by_cycles(one.pose)[0]))
 
     def search(self, all_occurrences: bool) -> list[Placement]:
         """What the verdict needs: the best, its rivals and its variants, with their confidence."""
@@ -223,7 +225,7 @@ class GraphMatcher:
         if self.widest and not self.widest.done:
             query.reach = float(self.widest.noise[scorer.unknown & scorer.numeric].max())
         if not pool.kept or not (best := self._judged(pool.kept[0], pool)).convincing:
-            return [pool.judged(one) for one in pool.kept[:1]]
+            return [best] if pool.kept else []
         floor, copies = rival_floor(best.evidence), best.evidence / CLEAR
         others = [
             one

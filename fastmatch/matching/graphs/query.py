@@ -56,7 +56,10 @@ class Query:
         self.reach = math.inf
 
     def complement(self) -> "Query | None":
-        """Where most pairs of nodes have a plain edge, the pairs that have none say more."""
+        """Where most pairs of nodes have a plain edge, the pairs that have none say more.
+
+        A lost edge is then an extra one, so those must count.
+        """
         sides, index = (self.template, self.index.graph), self.index
         is_dense = index.null.density > 0.5 and self.n_scene >= self.n_template > self.n_scene / 2
         if not is_dense or any(
@@ -65,7 +68,7 @@ class Query:
             return None
         template, scene = (_complement(one, index.directed) for one in sides)
         opposite = GraphIndex(scene, index.directed, index.n_labels)
-        return Query(template, opposite, self.pair.induced, self.known, self.budget)
+        return Query(template, opposite, True, self.known, self.budget)
 
     def candidates(self, node: int) -> Ints:
         """The scene nodes that have the node's label."""
