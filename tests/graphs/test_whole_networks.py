@@ -102,6 +102,18 @@ def test_a_near_copy_is_found_in_a_much_larger_scene(name):
         assert fm.match_graphs(graph, scene).mapping[0] == 0
 
 
+@pytest.mark.parametrize(
+    "graph",
+    [nx.DiGraph(list(nx.complete_graph(30).edges)), nx.disjoint_union_all([nx.cycle_graph(7)] * 8)],
+    ids=["ranking", "rings"],
+)
+def test_a_near_copy_whose_nodes_all_have_one_degree(graph):
+    for seed in range(3):
+        scene = nx.disjoint_union(graph, type(graph)(nx.gn_graph(250, seed=seed)))
+        scene.remove_edge(*np.random.default_rng(seed).choice(list(graph.edges)))
+        assert set(fm.match_graphs(graph, scene).mapping.values()) == set(graph)
+
+
 def test_a_copy_with_more_edits_than_were_sought_is_not_ruled_out():
     for seed in range(3):
         scene = nx.star_graph(60)

@@ -218,17 +218,22 @@ def _extra_edges(
     """The loss for edges that the template lacks, and for having few edges in the first place."""
     template, scene, density = pair.template, pair.scene, weights.density
     first, stop = scene.starts[candidate], scene.starts[candidate + 1]
-    n_extra = 0
+    n_extra = inward = 0
     surplus = template.starts[prospect.node + 1] - template.starts[prospect.node] - prospect.n_links
     for image in range(first, stop):
         target = scene.keys[image] >> 1
         other = prospect.node if target == candidate else placed.holder[target] - 1
         surplus -= other < 0
+        inward -= (other < 0) & scene.keys[image]
         if other >= 0:
             key = 2 * other + (scene.keys[image] & 1)
             n_extra += find_arc(template.starts, template.keys, prospect.node, key) < 0
     if weights.by_edits:  # unequal numbers of edges still to be matched mean edits to come
-        return -weights.log_miss * (n_extra + min(abs(int(surplus)), 3)) / 2
+        node = prospect.node
+        for key in template.keys[template.starts[node] : template.starts[node + 1]]:
+            inward += (placed.partner[key >> 1] < 0 and key >> 1 != node) & key
+        unequal = abs(int(surplus - inward)) + abs(int(inward))
+        return -weights.log_miss * (n_extra + min(unequal, 3)) / 2
     own_density = (stop - first) / (len(placed.holder) * (1 + pair.directed))
     sparseness: float = prospect.n_apart * max(density - own_density, 0.0)
     return n_extra * (density - weights.log_miss) + sparseness

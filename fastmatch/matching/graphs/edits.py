@@ -115,9 +115,9 @@ class EditMatcher(GraphMatcher):
             while len(candidates) and not query.budget.exhausted:
                 seeds = Root(root, candidates, math.inf)
                 n_tried, peak, grown = local.grow(weights, query.known, seeds, rank, limits)
-                if np.count_nonzero(grown >= 0) >= self.least and (query.whole or peak > 0):
+                # Relaxation has seen all of a whole network, but a part could be anywhere.
+                candidates = candidates[len(candidates) if query.whole else n_tried :]
+                if peak > (0 if len(candidates) else -math.inf):  # it may be one piece of many
                     yield (fit := local.polish(grown, noise, weights))
                     if fit.evidence > CONVINCING:
                         return
-                # Relaxation has seen all of a whole network, but a part could be anywhere.
-                candidates = candidates[len(candidates) if query.whole else n_tried :]

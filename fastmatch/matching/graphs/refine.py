@@ -175,7 +175,8 @@ class LocalSearch:
         if fit.n_pairs == min(query.n_template, query.n_scene):
             return fit
         weights = fit.weights._replace(bonus=max(fit.weights.bonus, 0.5))
-        limits = self.limits(weights, 1.0, 8 * query.size + 10 * self.patience)
+        slack = -2 * weights.log_miss if weights.by_edits else 1.0
+        limits = self.limits(weights, slack, 8 * query.size + 10 * self.patience)
         n_tries = N_TRIES + (fit.evidence > 0) * (2 * SLICE // query.size)
         for root in self.scorer.roots(weights):
             if assignment[root] < 0:
@@ -183,7 +184,7 @@ class LocalSearch:
                     break
                 seeds = Root(root, query.candidates(root), DROP)
                 _, peak, grown = self.grow(weights, assignment, seeds, self.scorer.rank, limits)
-                if peak > -HOPE:
+                if peak > -HOPE or weights.by_edits:  # there, a piece costs only one bit
                     assignment = grown
                     # In a large placement, weighing costs more than seeking a small piece.
                     if np.count_nonzero(grown >= 0) > 1.001 * fit.n_pairs:
