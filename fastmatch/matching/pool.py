@@ -71,7 +71,7 @@ class Pool:
         """
         if len(self.kept) == 1:
             return 0.0
-        fewest = one.n_pairs / max(2, one.dependence**2) if one.whole else 0
+        fewest = one.n_pairs / max(2, one.dependence**1.5) if one.whole else 0
         others = [x for x in self.kept if x is not one and not x.faithful and x.n_pairs > fewest]
         if not others:
             return 0.0
