@@ -121,7 +121,8 @@ def _seek_rivals(matcher: Matcher[S], pool: Pool, budget: Budget, thorough: bool
     long = math.inf if thorough else 9 * budget.work + 4 * EXTRA_WORK
     short = long
     for effort in (2,) if thorough else (0, 1):
-        for stream in _in_turn(matcher.rivals(pool.kept[0], effort), budget):
+        streams = matcher.rivals(pool.kept[0], effort)
+        for stream in _in_turn(streams, budget) if streams else ():
             _advance(matcher, stream, pool, budget)
             if budget.work > (long if pool.shows_structure else short):
                 return

@@ -28,15 +28,21 @@ def better_explanation(refiner: Refiner, best: Placement | None) -> str:
     """The reason to give, or "" if there is none."""
     if not (best and best.convincing):
         return _mirrored(refiner, best)
+    if best.faithful and best.n_pairs == refiner.job.n_template and not _is_strained(best):
+        return ""
     for alternative in (_rescaled_or_distorted, _partial, _affine, _mirrored):
         if reason := alternative(refiner, best):
             return reason
     return ""
 
 
+def _is_strained(one: Placement) -> bool:
+    return bool(one.pose.wider) or one.pose.dilation > MOST_DILATION
+
+
 def _rescaled_or_distorted(refiner: Refiner, one: Placement) -> str:
     (low, high), pose, is_sky = refiner.options.scales, one.pose, refiner.job.sky
-    if not (pose.wider or pose.dilation > MOST_DILATION):
+    if not _is_strained(one):
         return ""
     rmsd, free = refiner.least_squares(one).rmsd, refiner.free(refiner.options.model)
     free_rmsd = free.least_squares(one).rmsd

@@ -93,8 +93,8 @@ class Planner:
 
     def sides(self, reverse: bool) -> tuple[Index, Index]:
         """The side that samples are drawn from, and the side that is searched."""
-        sides = self.job.template, self.job.scene
-        return sides[::-1] if reverse else sides
+        job = self.job
+        return (job.scene, job.template) if reverse else (job.template, job.scene)
 
     def first(self) -> list[Tier]:
         if self.scales[0] < self.scales[1] or self.listed:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from operator import attrgetter
 
 from fastmatch.matching.driver import CERTAIN, OVERWHELMING
 from fastmatch.matching.geometry.plan import Planner, Tier
@@ -21,7 +20,8 @@ class Geometric:
     """The `Matcher` for points and segments. `hands` are 1, and -1 for mirror images."""
 
     def __init__(self, refiner: Refiner, hands: tuple[float, ...] = ()) -> None:
-        self.refiner, self.job, self.tiers = refiner, refiner.job, list[Tier]()
+        self.refiner, self.job = refiner, refiner.job
+        self.tiers: list[Tier] = []
         self.planner = Planner(refiner, hands or (1.0, -1.0)[: 1 + refiner.options.reflection])
         self.listed = len(self.job.owners) > 0
         self.sampling = (CandidateSampling if self.listed else PositionSampling)(self.planner)
@@ -72,8 +72,11 @@ class Geometric:
                 refiner.family.start(matrix, pairs),
                 refiner.noise or tier.noise_in_scene,
             )
-            fits = [one.refine(matrix, pairs, noise, presence, mirrored) for one in self.refiners]
-            if one := max(filter(None, fits), key=attrgetter("evidence"), default=None):
+            one = None
+            for model in self.refiners:
+                fit = model.refine(matrix, pairs, noise, presence, mirrored)
+                one = fit if fit and not (one and one.evidence >= fit.evidence) else one
+            if one:
                 if one.evidence > CONVINCING and _matters(one, pool):
                     one = self._improved(one)
                 if not self.thorough and one.evidence > (CERTAIN if one.faithful else OVERWHELMING):

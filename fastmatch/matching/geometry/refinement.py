@@ -182,7 +182,8 @@ class Refiner:
         lgamma = math.lgamma
         n_pairs = min(n_pairs, n_scene, n_visible)
         a, b = MOSTLY_WRONG if len(self.job.owners) else (1, 1)
-        total = _log_beta(n_pairs + a, n_visible - n_pairs + b) - _log_beta(a, b)
+        total = lgamma(n_pairs + a) + lgamma(n_visible - n_pairs + b) - lgamma(n_visible + a + b)
+        total -= lgamma(a) + lgamma(b) - lgamma(a + b)
         total -= math.log(min(1 - self.least_share + 1 / (n_visible + 1), 1))
         total += n_pairs * math.log(n_scene) - lgamma(n_scene + 1) + lgamma(n_scene - n_pairs + 1)
         if self.noise is None:
@@ -204,10 +205,6 @@ class Refiner:
         rmsd = math.sqrt(square * (self.job.scene.dims - self.job.segments))
         noise = math.sqrt(square * seen / max(freedom, 1e-9))
         return Fitted(rmsd, noise, UNDETERMINED * firmness < math.sqrt(count))
-
-
-def _log_beta(a: float, b: float) -> float:
-    return math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)
 
 
 def _is_patchy(share: float, n_neighbours: float, n_paired: float) -> bool:

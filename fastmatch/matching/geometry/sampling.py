@@ -124,7 +124,8 @@ class PositionSampling(Sampling):
             Rings(rows, np.zeros((5, 3, count + 64), np.float32)),
             Hypotheses(np.empty(17 * BATCH), samples, indexes, rows[5]),
         )
-        self.zone, self.uses = self._zone(), dict[tuple[bool, float, float], Floats]()
+        self.zone = self._zone()
+        self.uses: dict[tuple[bool, float, float], Floats] = {}
 
     def _zone(self) -> Zone:
         family, angle = self.planner.family, self.planner.family.options.max_angle

@@ -20,7 +20,7 @@ BYTES_PER_NODE = 200
 """What the index and one search's buffers take, as a rule."""
 PIXEL = 2.5
 """The side of a raster's pixel, in standard deviations of the noise."""
-PIXELS_PER_NODE, LEAST_PIXELS, KEPT_PIXELS = 70, 2**21, 2**26
+PIXELS_PER_NODE, LEAST_PIXELS, KEPT_PIXELS = 60, 2**21, 2**26
 UNEVEN, PARALLEL = 4.0, math.radians(3)
 NO_FEATURES = Features(np.empty((0, 0)), 0)
 
