@@ -140,6 +140,17 @@ def test_kernels_run_on_a_numba_whose_private_parts_differ(tmp_path, change):
     assert not list(tmp_path.rglob("*.nbc"))
 
 
+def test_an_untested_numba_gets_its_own_compiler(tmp_path):
+    write_kernels(tmp_path, 1)
+    callee = tmp_path / "callee.py"
+    later = "import numba\nnumba.version_info = numba.version_info._replace(short=(9, 0))\n"
+    (tmp_path / "sitecustomize.py").write_text(later)
+    check = "from fastmatch.kernels.jit import Compiler\nassert 'numba' in Compiler.__module__\n"
+    callee.write_text(check + callee.read_text())
+    path = os.pathsep.join([str(tmp_path), str(PACKAGE.parent)])
+    assert run_kernel(tmp_path, PYTHONPATH=path) == ["compiled", "1"]
+
+
 def test_kernels_run_where_no_cache_can_be_written(tmp_path):
     write_kernels(tmp_path, 1)
     for name in ("cache", "__pycache__"):

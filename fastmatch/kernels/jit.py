@@ -15,10 +15,17 @@ from numba.core import event
 from numba.extending import overload
 
 from fastmatch.kernels.cache import attach_cache
+from fastmatch.kernels.compiler import Compiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+OPTIONS = {
+    "nogil": True,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "_nrt": False,
+    "pipeline_class": Compiler,
+}
 
 
 def kernel(function: Function) -> Function:
