@@ -14,7 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
+Ints = NDArray[np.intp]
+Flags = NDArray[np.bool_]
 SLIDE, BROKEN, NOISE_RANGE, CAUTION = 0.15, 0.1, 6.0, 1.15
+N_NEIGHBOURS, N_CLOSE = 8, 24
 
 
 class Refined(NamedTuple):
@@ -148,6 +151,38 @@ def refine(
     evidence -= log(len(scene) + n_template) + beliefs.sum(0) @ np.log(room(scene)) / n_pairs
     evidence += log((pi / freedom) ** 0.5 / NOISE_RANGE)
     return Refined(matrix, beliefs, variance**0.5, float(evidence))
+
+
+def discounted(
+    template: Floats, scene: Floats, pairs: Ints, chosen: Flags, noise: float, evidence: float
+) -> float:
+    """What is left of the evidence for the `chosen` of the candidate `pairs`, if those clump.
+
+    By chance, a candidate's partner is any scene node or, at a rate that is measured on the
+    rejected candidates, one close to the partner of a neighbour's. `noise` is in spacings.
+    """
+    (nodes, partners), dims = pairs.T, scene.shape[1]
+    n_blurred = (dims + 1) * (2 * noise) ** dims
+    n_close = max(N_CLOSE, n_blurred)
+    chance = min(n_close / len(scene), 0.9)
+    neighbours = _among_nearest(template, nodes, N_NEIGHBOURS) & (nodes[:, None] != nodes)
+    follows = neighbours & _among_nearest(scene, partners, n_close)
+    n_near, n_following, n_chosen = neighbours.sum(1), follows.sum(1), follows[:, chosen].sum(1)
+    excess = (n_following - chance * n_near)[~chosen].sum()
+    rate = max(excess / ((n_near[~chosen].sum() + 20) * (1 - chance)), 0)
+
+    # A pair is this much likelier by chance than if there were no clumps. A clump's first is not.
+    likelier = 1 - rate + rate * n_following / (np.maximum(n_near, N_NEIGHBOURS) * chance)
+    later = np.where(n_following > 0, n_chosen / (n_chosen + 1), 0.5)
+    evidence -= max((np.log(likelier) * later)[chosen].sum(), 0)
+    effect = 1 + rate * n_blurred * n_chosen[chosen].mean() / N_NEIGHBOURS  # the design effect
+    return float(min(evidence, evidence / effect) - log(effect))
+
+
+def _among_nearest(points: Floats, rows: Ints, count: float) -> Flags:
+    """[a, b]: whether rows[b] is in the ball round rows[a] that holds about so many points."""
+    dims, distances = points.shape[1], np.linalg.norm(points[rows, None] - points[rows], axis=2)
+    return np.asarray((dims + 1) * distances**dims < count * room(points)[rows, None])
 
 
 def _count_under(moved: Floats, scene: Floats) -> int:

@@ -11,6 +11,7 @@ from scipy.optimize import least_squares
 
 import fastmatch as fm
 from fastmatch.generators import planted_frame, planted_points, planted_segments
+from fastmatch.kernels.geometry.coherence import discounted
 from fastmatch.matching.geometry import refinement, sampling
 from fastmatch.matching.geometry.job import Job
 from fastmatch.matching.geometry.options import Options
@@ -120,6 +121,26 @@ def test_the_odds_of_segments_are_the_reference_s(dims):
     count = 20 + 1 - 20 / 1.15  # all are present, and bound the count of nodes underneath
     assert priors.std() < 1e-3 * priors.mean()
     assert 20.3 / 0.3 / 1.2 < priors.mean() < 20.3 / 0.3 * 23 / count * 1.2
+
+
+@pytest.mark.parametrize(("dims", "noise"), [(2, 0.05), (2, 2.0), (3, 0.3)])
+def test_the_discount_for_clumped_candidates_is_the_reference_s(dims, noise):
+    losses = []
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        sides = rng.uniform(0, 1000, (2, 15, 1, dims)) + rng.normal(0, 20, (2, 15, 6, dims))
+        template, scene = sides.reshape(2, 90, dims)
+        pairs, chosen = np.c_[:90, :90], rng.random(90) < 0.3
+        job = Job(Side(template, None, {}), Side(scene, None, {}), None, pairs)
+        assignment, found = np.empty(90, np.int32), np.empty(91, np.int32)
+        assignment[job.template.rows] = np.where(chosen, job.scene.rows, -1)
+        left = discounted(
+            job.pairing, job.owners, assignment, (int(chosen.sum()), noise, 99.0), found
+        )
+        exact = geometry.discounted(template, scene, pairs, chosen, noise, 99.0)
+        assert left == pytest.approx(exact, abs=0.1)
+        losses.append(99 - left)
+    assert np.mean(losses) > 3
 
 
 @pytest.mark.parametrize(("count", "tail"), [(0, 1), (3, 1), (20, 1), (20, 4), (60, 6)])

@@ -14,6 +14,7 @@ import pytest
 import fastmatch as fm
 from fastmatch.generators import planted_points
 from fastmatch.matching.geometry import call
+from fastmatch.matching.geometry.refinement import Refiner
 
 CASE = planted_points(15, 100, 0.5, rng=0)
 TRUTH = CASE.truth.tolist()
@@ -286,6 +287,26 @@ def test_a_hopeless_search_ends_at_the_time_limit():
     assert time.perf_counter() - start < 2
     assert (match.found, match.finished) == (False, False)
     assert "time limit" in match.reason
+
+
+@pytest.mark.parametrize("model", ["rigid", "smooth"])
+def test_nothing_is_refined_once_the_time_is_up(monkeypatch, model):
+    """The clock runs out during the refinement that finds a loose copy."""
+    refine, finds = Refiner.refine, []
+
+    def spy(refiner, *arguments):
+        one = refine(refiner, *arguments)
+        if finds or (one and one.evidence > 30):
+            finds.append(one)
+            refiner.budget.end = 0.0
+        return one
+
+    monkeypatch.setattr(Refiner, "refine", spy)
+    rng = np.random.default_rng(0)
+    scene = rng.uniform(0, 20, (400, 2))
+    match = fm.match_points(rng.normal(scene[:300], 0.12), scene, model=model, time_limit=1000)
+    assert (match.found, match.finished) == (True, False)
+    assert len(finds) <= 1 + (model == "smooth")  # which refines a hypothesis under two models
 
 
 def test_ctrl_c_interrupts_a_search():

@@ -45,6 +45,7 @@ def match_sides(
     reason = better_explanation(refiner, best)
     if best and best.convincing and not reason:
         rest = (one for one in pool.kept[1:] if options.all_occurrences or is_rival(one, best))
+        finished &= not budget.expired
         placements = [_finish(refiner, one) for one in (best, *map(pool.judged, rest))]
     else:
         placements = [best] if best and not reason else []

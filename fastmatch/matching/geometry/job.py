@@ -71,7 +71,7 @@ class Job:
 
     def outside(self, assignment: Rows, confidence: Floats) -> tuple[Ints, Floats]:
         """An assignment and its confidence, in the caller's rows."""
-        rows = self.template.order[:-1].argsort()
+        rows = self.template.rows
         partners, confidence = self.scene.order.take(assignment.take(rows)), confidence.take(rows)
         if not self._used:
             return partners.astype(np.intp), confidence

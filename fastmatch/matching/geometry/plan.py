@@ -22,7 +22,7 @@ USUAL_NOISE, NOISE_STEP = 0.04, 2.5
 FINEST, REQUIRED_NOISE, NOISIEST = 0.002, 0.12, 0.3
 LISTED_NOISE = 0.01, 0.05, 0.003
 """With candidates, the levels are these shares of the scene's radius."""
-MOST_DRAWS, RIVAL_MISS, FIRST_WORK = 1000, 0.005, 220_000
+MOST_DRAWS, FIRST_WORK = 1000, 220_000
 Scales = tuple[float, float]
 
 
@@ -47,9 +47,6 @@ LISTED_OVERLAPS = (
     Overlap(0.03, 1.0, 1.0, True),
     Overlap(0.008, 1.0, 0.3, False),
 )
-LOOSE = Overlap(0.8, 1.0, 0.1, False)
-LOOSE_WORK = 3_000_000
-"""A tight fit to one patch may hide a looser fit to the whole."""
 
 
 @dataclass(slots=True, eq=False, kw_only=True)
@@ -100,8 +97,8 @@ class Planner:
         if self.scales[0] < self.scales[1] or self.listed:
             return []
         scales, reverse = facing(self.scales, self.reverse), self.reverse
-        noise = self._given(scales[0], reverse) or _rung(USUAL_NOISE * min(scales[0], 1.0))
-        tiers = [self._tier(scales, noise, WHOLE, hand, reverse, 4) for hand in self.hands]
+        noise = self._given(scales[0], reverse) or rung(USUAL_NOISE * min(scales[0], 1.0))
+        tiers = [self.tier(scales, noise, WHOLE, hand, reverse, 4) for hand in self.hands]
         for tier in tiers:  # cheap draws are made at once, and then count towards the rivals
             tier.batch = min(
                 int(FIRST_WORK / tier.cost), int(0.8 * self.sides(reverse)[0].count) - 6, 10
@@ -112,7 +109,7 @@ class Planner:
     def everything(self) -> list[Tier]:
         tiers: list[Tier] = []
         own, other = self.sides(self.reverse)
-        for scales in self._octaves():
+        for scales in self.octaves():
             if self.listed:
                 tiers += self._listed_tiers(scales)
                 continue
@@ -125,91 +122,22 @@ class Planner:
                 tiers += self._tiers(facing(scales, True), (deeper,), not self.reverse)
         return tiers
 
-    def rivals(self, best: Placement, effort: int, drawn: int) -> list[Tier]:
-        """Enough samples for one to be whole in a copy that lacks a few more nodes than the best.
-
-        The briefest look is for copies of the best's own size and shape. `drawn` have been made.
-        """
-        count, level, tiers = self.sides(self.reverse)[0].count, best.pose.level, []
-        shaped = self.family.leeway.stretch > 1.5 and not (effort or self.reverse or self.one_way)
-        presence = min(best.n_pairs / count, 0.4 if effort else 1.0)
-        passing = 0.78 / (1 + min(best.noise / (0.08 * best.pose.spacing), 1.2) ** 4)
-        draws = draws_needed(passing * max(presence, 0.5) ** (self.size - shaped), RIVAL_MISS)
-        disjoint = 1 + count - int(0.9 * best.n_pairs)  # one of so many has no missing node
-        if effort:
-            draws = int(1.5 * draws)
-        elif disjoint * self.size < 1.2 * best.n_pairs:
-            draws = min(draws, int(1.15 * disjoint / passing**0.35))
-        draws = (96 if effort else 16) if self.listed else draws
-        drawn = int(drawn * min(level / best.noise, 1.0) ** 4)  # few passed if they expected less
-        if not self.noise and not (0.25 * (effort > 0) * level < best.noise < 1.5 * level):
-            level, drawn = _rung(max(best.noise, 0.16 * level)), 0
-        if (draws := draws - drawn * (not effort)) <= 0 and not best.patchy:
-            return []
-        finer = 1.0 if self.noise or effort else min(max(1.25 * best.noise / level, 0.25), 1.0)
-        overlap = Overlap(
-            min(max(presence, best.pose.share * (not effort), 0.1 if self.listed else 0.3), 0.85),
-            1,
-            1,
-            True,
-        )
-        ranges = (
-            self._octaves()
-            if effort > 1 or (effort and self.listed)
-            else [self._near(best, 1.25 if effort else 1.02)]
-        )
-        hands = self.hands
-        if self.job.sky and not effort:  # the two hands are two cameras, not two kinds of copy
-            hands = (-1.0,) if best.pose.mirrored else (1.0,)
-        for scales, hand in product(ranges, hands):
-            noise = level * math.sqrt(scales[0] * scales[1]) if self.reverse else level
-            tier = self._tier(scales, noise * finer, overlap, hand, self.reverse, draws)
-            tier.batch, tier.level, tier.brief = 1 if effort == 1 else draws, noise, not effort
-            tier.guess = tier.guess._replace(bar=0.0 if effort else tier.guess.bar / 5)
-            if shaped:
-                tier.guess = tier.guess._replace(size=self.dims, low=1.0, high=1.0, stretch=1.0)
-                tier.base, tier.cost = (
-                    best,
-                    self.job.scene.count * _cost_of_anchor(tier.guess, self.job.scene),
-                )
-            tiers.append(tier)
-            if effort and not (self.noise or best.faithful):  # a closer fit may hide behind it
-                closer = overlap._replace(prior=0.05)
-                tiers.append(
-                    self._tier(scales, noise / NOISE_STEP**2, closer, hand, self.reverse, draws)
-                )
-            if best.patchy and not (effort or self.noise or self.listed):
-                steps, scales = (NOISE_STEP, NOISE_STEP**2), self._near(best, 1.25)
-                for step in (step for step in steps if level * step < NOISIEST * best.pose.spacing):
-                    tiers.append(
-                        loose := self._tier(scales, noise * step, LOOSE, hand, self.reverse)
-                    )
-                    loose.needed = min(16, 1 + int(LOOSE_WORK / loose.cost))
-        return tiers
-
-    def _near(self, best: Placement, width: float) -> Scales:
-        low, high = self.scales
-        if low < high:
-            scale = min(max(self.family.scale_of(best.pose.matrix), low), high)
-            width = min(width, self._step(scale) ** 0.5) * self.family.leeway.spread
-            low, high = max(low, scale / width), min(high, scale * width)
-        return facing((low, high), self.reverse)
-
-    def _step(self, scale: float) -> float:
+    def step(self, scale: float) -> float:
         """A factor of 2; less where a sample's cost, or a wide frame's shape, changes faster."""
         width = self.job.template.diagonal * scale / (self.job.scene.tree.sphere or math.inf)
         return min(max(1 + 0.2 / (width**2 + 1e-9), 1.12), 1.5 if self.size > self.dims else 2.0)
 
-    def _octaves(self) -> list[Scales]:
+    def octaves(self) -> list[Scales]:
+        """The scales allowed, in the ranges that one stream can cover."""
         low, high = self.scales
         if self.listed and not self.job.sky:
             return [(low, high)]
         edges = [low]
-        step = self._step(0.0)
+        step = self.step(0.0)
         if 4 * low < high and low * step**0.5 < 1 / 1.2:  # one part is then round equal densities
             edges.append(step ** (0.5 - math.floor(math.log(step**0.5 / low / 1.2, step))))
         while len(edges) < 2 or edges[-1] < high:
-            edge = edges[-1] * self._step(edges[-1])
+            edge = edges[-1] * self.step(edges[-1])
             edges.append(edge if edge * 1.05 < high else high)
         return [facing(scales, self.reverse) for scales in pairwise(edges)]
 
@@ -220,7 +148,7 @@ class Planner:
         levels = [self.noise] if self.noise else [x * self.job.scene.radius for x in LISTED_NOISE]
         for overlap, noise, hand in product(LISTED_OVERLAPS, levels, self.hands):
             if overlap.presence * self.listed > self.size or overlap is LISTED_OVERLAPS[0]:
-                tier = self._tier(scales, noise, overlap, hand, False)
+                tier = self.tier(scales, noise, overlap, hand, False)
                 tier.prior *= 0.2 if noise < levels[0] else 1.0
                 yield tier
 
@@ -232,9 +160,9 @@ class Planner:
         given, prior = self._given(scale, reverse), self._scale_prior(scales, own, other)
         usual, widest = min(scale, 1.0), min(scale * own.sparsest, other.sparsest)
         reach = math.exp(self.job.feature_gain / self.dims) * min(widest, 1.2 * scale)
-        top = _rung(NOISIEST * min(reach, 1.5 * scale), math.floor)
+        top = rung(NOISIEST * min(reach, 1.5 * scale), math.floor)
         n_levels = int(math.log(top / (FINEST * min(usual, 3 * other.densest)), NOISE_STEP)) + 1
-        levels = [given] if given else [_rung(top / NOISE_STEP**k) for k in range(max(n_levels, 1))]
+        levels = [given] if given else [rung(top / NOISE_STEP**k) for k in range(max(n_levels, 1))]
         for overlap in overlaps:
             share = overlap.presence * overlap.part
             hopeless = not overlap.required and own.count * share < self.size + 3
@@ -259,7 +187,7 @@ class Planner:
                 coarser = plain if noise < REQUIRED_NOISE * spacing else -math.inf
                 weight = 1.0 if given else _noise_prior(noise, scale, other)
                 for hand in self.hands:
-                    tier = self._tier(scales, noise, overlap, hand, reverse)
+                    tier = self.tier(scales, noise, overlap, hand, reverse)
                     tier.prior *= prior * weight * (1.0 if margin > 0 else 0.3)
                     tier.required &= prior > 0.05 and bool(given or needed)
                     yield tier
@@ -289,7 +217,7 @@ class Planner:
         gains = (count * share - self.size) * gain + self.size * job.feature_gain
         return gains - count * entropy - math.log(places) - 4
 
-    def _tier(
+    def tier(
         self,
         scales: Scales,
         noise: float,
@@ -314,7 +242,7 @@ class Planner:
             present, known = max(presence * own.count, size), self.job.known is not None
             for k in range(known, size):
                 success *= (present - k) / (own.count - k)
-            cost = 5000 + (1 if known else other.count) * _cost_of_anchor(guess, other)
+            cost = 5000 + (1 if known else other.count) * cost_of_anchor(guess, other)
         needed = draws or min(draws_needed(success), MOST_DRAWS)
         return Tier(
             overlap.prior, success, cost, needed, overlap.required,
@@ -323,7 +251,7 @@ class Planner:
         )  # fmt: skip
 
 
-def _cost_of_anchor(guess: Guess, searched: Index) -> float:
+def cost_of_anchor(guess: Guess, searched: Index) -> float:
     """The mean work of laying a sample's first node on one node."""
     side, dims, total = max(0.7 * guess.high, RESOLVED * guess.noise), searched.dims, 3.0
     far = side * guess.stretch + 3 * guess.noise
@@ -346,6 +274,6 @@ def _noise_prior(noise: float, scale: float, searched: Index) -> float:
     )
 
 
-def _rung(noise: float, whole: Callable[[float], int] = round) -> float:
+def rung(noise: float, whole: Callable[[float], int] = round) -> float:
     """The nearest level, so that tiers share their rasters."""
     return float(USUAL_NOISE * NOISE_STEP ** whole(math.log(noise / USUAL_NOISE, NOISE_STEP)))

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from fastmatch.matching.driver import CERTAIN, OVERWHELMING
 from fastmatch.matching.geometry.plan import Planner, Tier
 from fastmatch.matching.geometry.refinement import Refiner
+from fastmatch.matching.geometry.rivals import rival_tiers
 from fastmatch.matching.geometry.sampling import CandidateSampling, PositionSampling
 from fastmatch.matching.geometry.widening import polished, widen
 from fastmatch.matching.pool import Pool
@@ -45,7 +46,7 @@ class Geometric:
         if effort:
             self.thorough, self.floor = True, 0.0
         drawn = min([tier.drawn for tier in self.tiers]) if len(self.tiers) <= 2 else 0
-        tiers = self.planner.rivals(best, effort, drawn)
+        tiers = list(rival_tiers(self.planner, best, effort, drawn))
         for tier in tiers:
             self.sampling.start_near(tier, best, effort)
         return tiers

@@ -24,7 +24,7 @@ EXACT, COARSEST = 1e-6, 0.04
 """The least and the most that rounding is taken to be, in spacings."""
 NOISE_RANGE = 6.0
 """The width of the prior on the logarithm of the noise."""
-WHOLE, FAITHFUL, TIGHT = 0.4, 0.6, 0.14
+WHOLE, MOST, TIGHT = 0.4, 0.6, 0.14
 """A placement with less than the first share of the nodes is a fragment. A faithful copy has the
 second, and residuals within the third share of their gaps; or nearly all, and uncorrelated
 residuals within twice that."""
@@ -150,7 +150,7 @@ class Refiner:
             variance**0.5,
             confidence=confidence,
             n_pairs=n_pairs,
-            faithful=coverage >= FAITHFUL
+            faithful=coverage >= MOST
             and (squares * dependence**2 < (TIGHT * gap) ** 2 or complete),
             dependence=dependence,
             whole=coverage >= WHOLE,
@@ -171,7 +171,12 @@ class Refiner:
         return self.family.allows(matrix, noise)
 
     def regrow(self, one: Placement, anchor: int, noise: float) -> Placement | None:
-        """Grow a placement of another model again, from the pairs nearest to a node."""
+        """Grow a placement of another model again, from the pairs nearest to a node.
+
+        None once the time is up. The limit on work does not stop it, as the pairs depend on it.
+        """
+        if self.budget.expired:
+            return None
         pairs, points, pose = pairs_of(one), self.job.template.tree.points, one.pose
         nearest = ((points[pairs[:, 0]] - points[anchor]) ** 2).sum(1).argsort()[:N_PINNED]
         presence = min(max(pose.share, 0.1 if len(self.job.owners) else 0.5), 0.85)

@@ -13,8 +13,9 @@ from fastmatch.kernels.geometry.putative import sample_pairs
 from fastmatch.kernels.geometry.samples import DRAW, Sampler
 from fastmatch.kernels.geometry.scan import Buffers, Rings, Zone, scan
 from fastmatch.kernels.geometry.vectors import ZERO, Rows
-from fastmatch.matching.geometry.plan import LOOSE, Planner, Tier
+from fastmatch.matching.geometry.plan import Planner, Tier
 from fastmatch.matching.geometry.refinement import pairs_of
+from fastmatch.matching.geometry.rivals import LOOSE
 from fastmatch.matching.geometry.side import moved
 from fastmatch.matching.known import inverted
 from fastmatch.matching.verdict import Placement
