@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from fastmatch.model.candidates import HUGE, ceiling_of
 from fastmatch.model.inputs import Floats, Ints
 from fastmatch.model.problem import Problem
 from fastmatch.model.solution import Solution
@@ -25,23 +26,37 @@ class PairCosts(NamedTuple):
 
 
 class Collection:
-    """Graphs go by their places in `sizes`."""
+    """Graphs go by their places in `sizes`. No finite cost is above `ceiling`."""
 
-    def __init__(self, problems: Mapping[Pair, Problem], sizes: dict[int, int]) -> None:
-        self.problems, self.count = problems, len(sizes)
+    def __init__(
+        self, problems: Mapping[Pair, Problem], sizes: dict[int, int], ceiling: float = np.inf
+    ) -> None:
+        self.problems, self.sizes, self.count = problems, sizes, len(sizes)
         self.places = {graph: place for place, graph in enumerate(sizes)}
         self.firsts = np.cumsum([0, *sizes.values()])
         self.of_node = np.repeat(np.arange(self.count), list(sizes.values()))
         self.listed = {
-            (self.places[g], self.places[h]): problems[g, h].listed() for g, h in sorted(problems)
+            (self.places[g], self.places[h]): problems[g, h].listed().capped(ceiling)
+            for g, h in sorted(problems)
         }
         self.linked = np.zeros((self.count, self.count))
         for g, h in self.listed:
             self.linked[g, h] = self.linked[h, g] = 1
         self.largest = max(listed.largest for listed in self.listed.values())
+        self.floor_size = sum(listed.floor_size for listed in self.listed.values())
         n_terms = sum(one.n_template + len(one.arcs.far) for one in self.listed.values())
         self.penalty = 4 * self.largest * n_terms  # stands for inf: no other costs make up for it
         self.costs = {pair: self._costs(*pair) for pair in self.listed}
+
+    def capped(self, cliques: Ints, energy: float) -> "Collection":
+        """The same, unless these cliques show that huge costs can be lowered; see `ceiling_of`."""
+        size, largest = self.floor_size, self.largest
+        if HUGE * (abs(energy) + size) > largest:
+            return self
+        # Huge costs for lacking a partner have rounded the energy that was given.
+        energy = sum(one.energy for one in self.solutions(cliques, 0).values())
+        ceiling = ceiling_of(energy, size, largest)
+        return Collection(self.problems, self.sizes, ceiling) if ceiling < largest else self
 
     def _costs(self, g: int, h: int) -> PairCosts:
         listed = self.listed[g, h]

@@ -103,7 +103,11 @@ def _sizes(problems: Mapping[Pair, Problem]) -> dict[int, int]:
 
 
 def _improvements(
-    graphs: Collection, rng: np.random.Generator, budget: Budget, by_default: bool
+    graphs: Collection,
+    rng: np.random.Generator,
+    budget: Budget,
+    by_default: bool,
+    known: Ints | None = None,
 ) -> Iterator[Ints]:
     """Ever better cliques. A restart takes some graphs out of the best, and adds them anew.
 
@@ -111,7 +115,9 @@ def _improvements(
     """
     rematcher, annealer = Rematcher(graphs, rng, budget), Annealer(graphs, rng, budget)
     best, lowest, count = np.arange(len(graphs.of_node)), np.inf, graphs.count
-    n_repairs, is_first = 0, True
+    n_repairs, is_first = 0, known is None
+    if known is not None:
+        best, lowest = known, graphs.energy(known)
     while True:
         start, last = rematcher.add(best, rng.choice(graphs.count, count, replace=False))
         for cliques, energy in _descend(start, last, rematcher, annealer):
@@ -119,6 +125,9 @@ def _improvements(
                 best, lowest, is_first = cliques, energy, False
                 yield best
             if n_repairs and graphs.is_feasible(lowest):
+                return
+            if cliques is best and (capped := graphs.capped(best, lowest)) is not graphs:
+                yield from _improvements(capped, rng, budget, by_default, best)
                 return
         if by_default or n_repairs or budget.exhausted:
             if graphs.is_feasible(lowest) or (n_repairs := n_repairs + 1) > N_REPAIRS:

@@ -1,7 +1,7 @@
 """A sparse problem: each template node's candidates, and the costs between candidates."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,6 +15,8 @@ from fastmatch.model.methods import shares_a_label
 BYTES_A_NODE = 200
 BYTES_AN_EDGE = 120
 """While a problem is built and solved."""
+HUGE = 1e4
+"""Costs this many times a whole energy are worth lowering; see `ceiling_of`."""
 
 
 class NodeLinks(NamedTuple):
@@ -78,8 +80,22 @@ class Candidates:
     @cached_property
     def floor(self) -> float:
         """A lower bound on the energy: every node and every link at its cheapest."""
-        terms = np.append(np.minimum.reduceat(self.unary, self.starts[:-1]), self.arcs.floors / 2)
-        return math.fsum(terms.tolist())
+        return math.fsum(self._cheapest.tolist())
+
+    @property
+    def floor_size(self) -> float:
+        """The sum of the sizes of that bound's terms."""
+        return float(abs(self._cheapest).sum())
+
+    @cached_property
+    def _cheapest(self) -> Floats:
+        return np.append(np.minimum.reduceat(self.unary, self.starts[:-1]), self.arcs.floors / 2)
+
+    def capped(self, ceiling: float) -> "Candidates":
+        """With no finite cost above `ceiling`."""
+        if self.largest <= ceiling:
+            return self
+        return replace(self, unary=cap(self.unary, ceiling), weights=cap(self.weights, ceiling))
 
     @cached_property
     def largest(self) -> float:
@@ -142,6 +158,20 @@ class Candidates:
 def largest_size(*costs: Floats) -> float:
     """Of the finite costs, or 1 if all are 0."""
     return max(float(abs(some[some < np.inf]).max(initial=0)) for some in costs) or 1.0
+
+
+def cap(costs: Floats, ceiling: float) -> Floats:
+    return np.where(costs < np.inf, np.minimum(costs, ceiling), np.inf)
+
+
+def ceiling_of(energy: float, floor_size: float, largest: float) -> float:
+    """A cost that no assignment better than `energy` pays, if far below `largest`; else that.
+
+    A local search keeps running sums, in which huge costs that merely forbid would round the others
+    away. Lowered to the ceiling they still forbid, and every better assignment keeps its energy.
+    """
+    ceiling = 2 * (abs(energy) + floor_size)
+    return ceiling if 0 < ceiling < largest / HUGE else largest
 
 
 def require_room(n_template: int, n_candidates: int, n_edges: int, what: str) -> None:

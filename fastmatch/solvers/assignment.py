@@ -1,16 +1,18 @@
 """Linear assignment. SciPy is imported late, since easy problems do without it."""
 
 from collections.abc import Generator
+from typing import cast
 
 import numpy as np
 
 from fastmatch.kernels.heuristics.augmenting import PricedMatching, augment
+from fastmatch.kernels.heuristics.paths import PricedLists, augment_lists
 from fastmatch.model.candidates import Candidates
 from fastmatch.model.inputs import Floats, Ints
 from fastmatch.model.limits import Budget
 from fastmatch.solvers.job import SLICE
 
-MAX_DENSE_CELLS = 2**24
+CALL_WORK = 2**12
 WORK_A_CELL = 10
 UNINTERRUPTED = 2**25
 """SciPy gets the tables on which it takes at most this many steps, T² S."""
@@ -72,24 +74,32 @@ def _match(
     return matching if row > 0 else None
 
 
-def assign_candidates(candidates: Candidates, costs: Floats) -> Ints | None:
-    """The cheapest candidate for each node with no label twice; None if inf forbids that."""
-    from scipy.sparse import csr_array
-    from scipy.sparse.csgraph import min_weight_full_bipartite_matching
+def assign_candidates(
+    listed: Candidates, costs: Floats, budget: Budget
+) -> Generator[None, None, Ints | None]:
+    """The cheapest candidate for each node with no label twice; None if inf forbids that.
 
-    kept = np.flatnonzero(costs < np.inf)
-    nodes, labels, costs = candidates.nodes[kept], candidates.labels[kept], costs[kept]
-    shape = candidates.n_template, int(candidates.labels[-1]) + 1
-    if shape[0] * shape[1] <= MAX_DENSE_CELLS:
-        table = np.full(shape, np.inf)
-        table[nodes, labels] = costs
-        columns = assign_densely(table)
-    else:
-        # This solver reads 0 as forbidden, and a sum with the least float changes nothing else.
-        weights = costs + np.finfo(float).tiny * (costs == 0)
+    If it is resumed after the time is up, the remaining nodes take any feasible candidates.
+    """
+    n_labels, held, node = int(listed.labels[-1]) + 1, np.full(listed.n_template, -1), 0
+    owners, arrivals, places, heap, settled = np.full((5, n_labels), -1)
+    prices, distances = np.zeros(n_labels), np.full(n_labels, np.inf)
+    lists = listed.starts, listed.nodes, listed.labels, costs.copy()
+    state = PricedLists(*lists, held, owners, prices, distances, arrivals, places, heap, settled)
+    while True:
+        node, work = augment_lists(state, node, SLICE)
+        budget.work += work + CALL_WORK
+        if not 0 <= node < len(held):
+            return held if node > 0 else None
+        yield
+        if budget.expired:
+            state.costs[costs < np.inf] = prices[:] = 0.0
+
+
+def finished(steps: Generator[None, None, Ints | None]) -> Ints | None:
+    """Run all the slices of an assignment."""
+    while True:
         try:
-            matrix = csr_array((weights, (nodes.astype(np.int32), labels.astype(np.int32))), shape)
-            columns = min_weight_full_bipartite_matching(matrix)[1].astype(np.int64)
-        except ValueError:
-            columns = None
-    return None if columns is None else kept[labels == columns[nodes]]
+            next(steps)
+        except StopIteration as end:
+            return cast("Ints | None", end.value)

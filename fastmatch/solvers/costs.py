@@ -152,16 +152,18 @@ def flow_values(costs: FlowCosts | SparseFlowCosts) -> tuple[Floats, Floats]:
     return costs.template.values, costs.scene.values
 
 
-def largest_cost(problem: Problem) -> float:
-    """About the largest finite size of the caller's own costs, or 1 if all are 0."""
-    costs = compiled(problem).costs
+def largest_cost(problem: Problem, ceiling: float = math.inf) -> float:
+    """About the largest finite size of the caller's own costs, or 1 if all are 0.
+
+    The `ceiling` caps all costs but products of flows and distances, which are not stored.
+    """
+    costs, unary = compiled(problem).costs, compiled(problem).unary
     if isinstance(costs, FlowCosts | SparseFlowCosts):
-        sizes = np.array([math.prod(max(side.max(), -side.min()) for side in flow_values(costs))])
-    elif isinstance(problem.pairs, AffinityPairs):
-        sizes = np.array([problem.pairs.largest])
-    else:
-        sizes = cost_sizes(problem)
-    return largest_size(compiled(problem).unary, sizes)
+        product = math.prod(max(side.max(), -side.min()) for side in flow_values(costs))
+        return max(min(largest_size(unary, np.array([product])), ceiling), float(product))
+    if isinstance(problem.pairs, AffinityPairs):
+        return min(largest_size(unary, np.array([problem.pairs.largest])), ceiling)
+    return min(largest_size(unary, cost_sizes(problem)), ceiling)
 
 
 def cost_sizes(problem: Problem) -> Floats:

@@ -1,11 +1,12 @@
 """The best assignment of the complete model so far, and the best bound."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
 import numpy as np
 
 from fastmatch.kernels.costs.choices import sum_chosen
+from fastmatch.model.candidates import ceiling_of
 from fastmatch.model.inputs import Ints
 from fastmatch.model.solution import TIE
 from fastmatch.solvers.costs import choices_of, compiled
@@ -22,6 +23,7 @@ class Incumbent:
         self.hint = job.start  # an assignment, maybe partial, for the local search to go on from
         self.energy, self.found_at, self.lower_bound, self.proven = np.inf, 0, -np.inf, False
         self.highest = -np.inf, 0.0  # the highest bound so far, and its rounding
+        self.floor_size = np.inf  # the sum of the sizes of all terms, each at its cheapest
 
     def evaluate(self, assignment: Ints) -> float:
         problem = self.job.problem
@@ -43,6 +45,14 @@ class Incumbent:
             self.assignment, self.energy = assignment.copy(), energy
             self.found_at = self.job.budget.work
             self.bound(*self.highest)
+
+    def under_ceiling(self, search: Callable[[float], Slices], largest: float) -> Slices:
+        """Run `search(inf)`, and start it again whenever the incumbent gives a lower ceiling."""
+        steps = search(np.inf)
+        while next(steps, self) is None:
+            yield
+            if (ceiling := ceiling_of(self.energy, self.floor_size, largest)) < largest:
+                steps, largest = search(ceiling), ceiling
 
     def bound(self, value: float, rounding: float = 0.0) -> None:
         """Nothing is cheaper than both the incumbent and `value`, give or take `rounding`."""

@@ -1,6 +1,7 @@
 """The complete model: primal heuristics and proofs take turns on one incumbent."""
 
 import math
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -78,14 +79,15 @@ def solve(job: SolveJob) -> Answer:
             if job.start is not None:
                 best.offer(job.start)
             best.bound(listed.floor, abs(listed.floor) * 1e-15)
-            _share_out(best, _on_lists(best), default)
+            best.floor_size, linear = listed.floor_size, assign_linearly(best)
+            _share_out(best, _on_lists(best, linear), default)
             if best.assignment is None and not best.proven:
-                next(assign_linearly(best))
+                deque(linear, maxlen=0)
     labels = None if best.assignment is None else best.assignment[job.order]
     return Answer(labels, best.energy, best.proven, min(best.lower_bound, best.energy), budget.work)
 
 
-def _on_lists(best: Incumbent) -> list[Contender]:
+def _on_lists(best: Incumbent, linear: Slices) -> list[Contender]:
     """The dual waits for as long as it takes to set up, since the answer often comes sooner."""
     listed = best.job.problem.listed()
     n_edges, n_candidates = len(listed.weights), len(listed.unary)
@@ -94,7 +96,7 @@ def _on_lists(best: Incumbent) -> list[Contender]:
         Contender(branch_and_bound(best), 2, clock=4 * n_edges + 32 * n_candidates),
     ]
     if n_edges < n_candidates or listed.unassigned.max() == np.inf:
-        methods.append(Contender(assign_linearly(best), 1, clock=-1 if n_edges == 0 else 2**20))
+        methods.append(Contender(linear, 1, clock=-1 if n_edges == 0 else 2**20))
     return methods
 
 
@@ -144,6 +146,7 @@ def _pruned_search(schedule: PassSchedule, best: Incumbent, each: Map) -> Slices
     """Trade answers with the incumbent around each turn."""
     search, order, known = schedule.search, best.job.order, np.inf
     best.bound(search.floor[0], TIE * search.floor[1])
+    best.floor_size = search.floor[1]
     while True:
         answer = conclude(search)
         if answer.labels is not None and answer.energy < best.energy:

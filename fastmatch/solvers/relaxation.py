@@ -17,10 +17,11 @@ from fastmatch.kernels.dense.relaxation import (
     to_log_potentials,
 )
 from fastmatch.model.inputs import Floats, Ints
+from fastmatch.model.limits import Budget
 from fastmatch.model.pairs.base import Pairs
 from fastmatch.model.pairs.sparse import ChoicePairs
 from fastmatch.reference.relaxation import relaxation
-from fastmatch.solvers.assignment import assign_candidates, assign_densely
+from fastmatch.solvers.assignment import assign_candidates, assign_densely, finished
 from fastmatch.solvers.costs import Compiled, compiled
 from fastmatch.solvers.job import Answer, Map, SolveJob, thread_map
 from fastmatch.solvers.references import TABLES_IN_USE, along_order
@@ -70,7 +71,7 @@ def _settle(
             (logs, change), iterations = next(updates), iterations + 1
     except TimeoutError:
         pass
-    labels = _decode(logs, job.problem.pairs)
+    labels = _decode(logs, job.problem.pairs, job.budget)
     reached = np.inf if labels is None else energy(labels)
     return Answer(
         labels if reached < np.inf else None,
@@ -82,13 +83,13 @@ def _settle(
     )
 
 
-def _decode(logs: Floats, pairs: Pairs) -> Ints | None:
+def _decode(logs: Floats, pairs: Pairs, budget: Budget) -> Ints | None:
     """The one-to-one labels of greatest joint belief: each node's own best, where they differ."""
     if isinstance(pairs, ChoicePairs):
         listed, real = pairs.candidates, pairs.chosen >= 0
         costs = np.full(len(listed.unary), np.inf)
         costs[pairs.chosen[real]] = -logs[real]
-        chosen = assign_candidates(listed, costs)
+        chosen = finished(assign_candidates(listed, costs, budget))
         return None if chosen is None else chosen - listed.starts[:-1]
     labels: Ints = logs.argmax(axis=1)
     if len(set(labels.tolist())) == len(labels) and logs.max(axis=1).min() > -np.inf:

@@ -164,3 +164,22 @@ def test_the_least_budget_gives_a_partner_to_every_node_that_needs_one():
 def test_bad_problems_are_refused(sizes, cause):
     with pytest.raises(ValueError, match=cause):
         fm.solve_jointly({key: fm.Problem.from_costs(np.ones(sizes[key]), {}) for key in sizes})
+
+
+@pytest.mark.parametrize("kind", ["unary", "pairwise", "unassigned"])
+def test_huge_costs_forbid_as_well_as_inf(kind):
+    def energy(seed, huge):
+        rng, problems = np.random.default_rng(seed), {}
+        for pair in combinations(range(4), 2):
+            costs = {
+                "unary": -rng.random(100),
+                "pairwise": -rng.random(600),
+                "unassigned": [0] * 10,
+            }
+            costs[kind] = np.where(rng.random(len(costs[kind])) < 0.1, huge, costs[kind])
+            pairs, edges = np.argwhere(np.ones((10, 10))), rng.integers(100, size=(600, 2))
+            problems[pair] = fm.Problem.from_sparse((10, 10), pairs, edges=edges, **costs)
+        return sum(one.energy for one in fm.solve_jointly(problems).values())
+
+    plain, finite = (np.mean([energy(seed, huge) for seed in range(6)]) for huge in (np.inf, 1e30))
+    assert finite <= 0.96 * plain

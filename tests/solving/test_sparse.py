@@ -302,3 +302,55 @@ def test_short_lists_in_which_every_node_needs_a_partner(unassigned):
         lists = pairs, rng.random(1000), edges, -np.ones(len(edges))
         problem = fm.Problem.from_sparse((200, 200), *lists, unassigned)
         assert fm.solve(problem, budget=5e6).energy <= problem.energy(names)
+
+
+def test_assignment_over_lists_equals_scipys(monkeypatch):
+    monkeypatch.setattr(assignment, "SLICE", 20)
+    rng = np.random.default_rng(2)
+    for _ in range(300):
+        count, rank = rng.integers(1, 40), rng.choice([1, 30])
+        costs = rng.normal(size=(count, rank)) @ rng.normal(size=(rank, count + rng.choice([0, 5])))
+        costs = costs.round(rng.choice([0, 9]))
+        costs[rng.random(costs.shape) < rng.choice([0, 0.85])] = np.inf
+        alone = rng.choice([0, np.inf])
+        listed = fm.Problem.from_costs(costs, {}, alone).listed()
+        table = np.hstack([costs, np.full((count, count), alone)])
+        best = table[linear_sum_assignment(np.minimum(table, 1e6))].sum()
+        for budget in (Budget(), Budget(time_limit=1e-9)):
+            found = assignment.finished(assignment.assign_candidates(listed, listed.unary, budget))
+            assert (found is None) == (best == np.inf)
+            if found is not None:
+                assert len(set(listed.labels[found])) == count
+                energy = listed.unary[found].sum()
+                assert energy < np.inf if budget.timed else energy == pytest.approx(best)
+
+
+def test_a_linear_assignment_that_time_cuts_short_is_feasible_and_claims_nothing():
+    costs = -np.outer(*np.random.default_rng(0).random((2, 600)))
+    found = fm.solve(fm.Problem.from_costs(costs, {}, np.inf), time_limit=1e-9)
+    assert found.lower_bound <= costs[linear_sum_assignment(costs)].sum() < found.energy < np.inf
+    assert not found.optimal
+    assert found.work < 4 * assignment.SLICE
+
+
+@pytest.mark.parametrize("kind", ["unary", "pairwise", "unassigned", "tables", "linear"])
+def test_huge_costs_forbid_as_well_as_inf(kind):
+    def energy(seed, huge):
+        rng = np.random.default_rng(seed)
+
+        def costs(name, *shape):
+            return np.where((rng.random(shape) < 0.02) & (kind == name), huge, -rng.random(shape))
+
+        if kind == "linear":
+            problem = fm.Problem.from_qap(*rng.normal(size=(2, 25, 25)), costs(kind, 25, 25))
+        elif kind == "tables":
+            tables = {(i, j): costs(kind, 16, 16) - 0.5 for j in range(16) for i in range(j)}
+            problem = fm.Problem.from_costs(costs("", 16, 16), tables)
+        else:
+            pairs, edges = np.argwhere(np.ones((40, 40))), rng.integers(1600, size=(20000, 2))
+            lists = pairs, costs("unary", 1600), edges, costs("pairwise", 20000)
+            problem = fm.Problem.from_sparse((40, 40), *lists, huge if kind == "unassigned" else 0)
+        return fm.solve(problem, budget=4e6).energy
+
+    plain, finite = (np.mean([energy(seed, huge) for seed in range(4)]) for huge in (np.inf, 1e30))
+    assert finite <= plain + 0.03 * abs(plain)

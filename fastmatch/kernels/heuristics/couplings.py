@@ -65,13 +65,13 @@ class Surveyed(NamedTuple):
     n_scene: int
     link_starts: Ints  # the template's adjacency lists; empty if all pairs are linked
     links: Ints
-    penalty: float  # stands for inf
+    penalty: float  # stands for inf, and for any cost above it
     row: Row
 
     def coupling(self, i: int, c: int, j: int, d: int) -> float:
         a, b = c - i * self.n_scene, d - j * self.n_scene
         cost = cost_of(self.costs, edge_of(self.costs, i, j), a, b)
-        return cost if cost < np.inf else self.penalty
+        return cost if cost < self.penalty else self.penalty
 
     def spread(self, i: int, c: int, sign: float, field: Floats) -> int:
         count, a, costs = self.n_scene, c - i * self.n_scene, self.row.costs
@@ -84,7 +84,7 @@ class Surveyed(NamedTuple):
                 survey(self.costs, edge_of(self.costs, i, j), a, np.inf, self.row)
                 costs[a], out = 0.0, field[j * count :]
                 for b in range(count):
-                    out[b] += sign * (costs[b] if costs[b] < np.inf else self.penalty)
+                    out[b] += sign * (costs[b] if costs[b] < self.penalty else self.penalty)
         return (stop - start) * (2 * count // CELLS_A_LOOKUP + 4) + 3
 
     def spread_swap(self, i: int, c: int, j: int, d: int, field: Floats) -> int:

@@ -8,22 +8,22 @@ from fastmatch.model.inputs import Floats
 from fastmatch.model.limits import Budget
 from fastmatch.model.pairs.flows import FlowPairs
 from fastmatch.model.solution import TIE
-from fastmatch.solvers.assignment import WORK_A_CELL, assign_candidates, assign_in_slices
+from fastmatch.solvers.assignment import assign_candidates, assign_in_slices
 from fastmatch.solvers.incumbent import Incumbent, Slices
 from fastmatch.solvers.job import PRODUCTS_A_LOOKUP, row_slices
 
 
 def assign_linearly(best: Incumbent) -> Slices:
     """The best assignment for the unary costs alone, with every link at its cheapest."""
-    listed = best.job.problem.listed()
-    chosen = assign_candidates(listed, listed.unary)
-    best.job.budget.work += WORK_A_CELL * len(listed.unary)
+    listed, budget = best.job.problem.listed(), best.job.budget
+    chosen = yield from assign_candidates(listed, listed.unary, budget)
     if chosen is None:
         best.bound(np.inf)
     else:
         terms = np.append(listed.unary[chosen], listed.arcs.floors / 2)
         best.offer(listed.partners[chosen])
-        best.bound(float(terms.sum()), TIE * float(abs(terms).sum()))
+        if not budget.expired:
+            best.bound(float(terms.sum()), TIE * float(abs(terms).sum()))
     yield
 
 

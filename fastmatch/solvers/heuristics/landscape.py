@@ -48,10 +48,13 @@ class Landscape(NamedTuple):
         return chosen - self.starts[:-1] if self.listed is None else self.listed.partners[chosen]
 
 
-def landscape_of(best: Incumbent, listed: Candidates | None) -> Landscape:
+def landscape_of(best: Incumbent, listed: Candidates | None, ceiling: float) -> Landscape:
+    """With no finite cost above `ceiling`, but for products of flows and distances."""
     problem = best.job.problem
     if listed is None:
-        return _all_pairs(problem, abs(best.energy) if best.energy < np.inf else 0.0)
+        return _all_pairs(problem, abs(best.energy) if best.energy < np.inf else 0.0, ceiling)
+    if ceiling < np.inf:
+        return _from_lists(listed.capped(ceiling))
     if "landscape" not in problem.prepared:
         problem.prepared["landscape"] = _from_lists(listed)
     landscape: Landscape = problem.prepared["landscape"]
@@ -59,7 +62,7 @@ def landscape_of(best: Incumbent, listed: Candidates | None) -> Landscape:
 
 
 def _finite(costs: Floats, penalty: float) -> Floats:
-    return np.minimum(costs, penalty) if costs.max(initial=0) == np.inf else costs
+    return np.minimum(costs, penalty) if costs.max(initial=0) > penalty else costs
 
 
 def _from_lists(listed: Candidates) -> Landscape:
@@ -91,9 +94,9 @@ def _costly(listed: Candidates) -> Ints:
     return last[listed.unassigned > largest_size(listed.unary[real], listed.weights)]
 
 
-def _all_pairs(problem: Problem, energy: float) -> Landscape:
+def _all_pairs(problem: Problem, energy: float, ceiling: float) -> Landscape:
     pairs, n_template, n_scene = problem.pairs, problem.n_template, problem.n_scene
-    largest = max(largest_cost(problem), energy / n_template)
+    largest = max(largest_cost(problem, ceiling), energy / n_template)
     penalty, link_starts, links = 4 * largest * (1 + n_template), ALL_LINKED, ALL_LINKED
     # An induced graph has costs on the pairs that it does not link, too.
     if pairs.links is not None and not getattr(pairs, "extra_cost", 0):
@@ -104,7 +107,8 @@ def _all_pairs(problem: Problem, energy: float) -> Landscape:
     if isinstance(pairs, FlowPairs):
         couplings = Products(pairs.template, pairs.scene, np.empty(n_scene))
     elif isinstance(pairs, AffinityPairs):
-        couplings = DenseMatrix(pairs.costs.reshape(n_template * n_scene, -1))
+        costs = pairs.costs if pairs.largest <= ceiling else np.minimum(pairs.costs, ceiling)
+        couplings = DenseMatrix(costs.reshape(n_template * n_scene, -1))
     elif isinstance(arrays.costs, SparseFlowCosts):
         couplings = SparseProducts(arrays.costs, n_scene)
     else:

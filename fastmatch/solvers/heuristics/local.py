@@ -6,7 +6,8 @@ from fastmatch.kernels.heuristics.moves import IDLE, RUIN, STATUS, UNCHANGED, Wa
 from fastmatch.kernels.heuristics.search import anneal, rebuild
 from fastmatch.model.candidates import Candidates
 from fastmatch.model.inputs import Ints
-from fastmatch.solvers.assignment import WORK_A_CELL, assign_candidates
+from fastmatch.solvers.assignment import assign_candidates
+from fastmatch.solvers.costs import largest_cost
 from fastmatch.solvers.heuristics.landscape import landscape_of
 from fastmatch.solvers.incumbent import Incumbent, Slices
 from fastmatch.solvers.job import SLICE
@@ -25,15 +26,16 @@ BY_NODE = ("held", "wanted", "best", "before", "changed", "waiting")
 
 
 def local_search(best: Incumbent, listed: Candidates | None = None) -> Slices:
-    return _Rounds(best, listed).rounds()
+    largest = largest_cost(best.job.problem) if listed is None else listed.largest
+    yield from best.under_ceiling(_Rounds(best, listed).rounds, largest)
 
 
 class _Rounds:
     def __init__(self, best: Incumbent, listed: Candidates | None) -> None:
         self.best, self.budget, self.listed = best, best.job.budget, listed
 
-    def rounds(self) -> Slices:
-        self.land = land = landscape_of(self.best, self.listed)
+    def rounds(self, ceiling: float) -> Slices:
+        self.land = land = landscape_of(self.best, self.listed, ceiling)
         count, status = len(land.starts) - 1, np.zeros(1, STATUS)
         status["tolerance"], status["random"] = land.tolerance, self.best.job.seed
         self.walk = Walk(
@@ -82,8 +84,8 @@ class _Rounds:
             price += status["anneal_heat"] * np.log((2 * n_gaps + 1) / (rate * count + 1))
             yield
         walk.field[land.costly] = listed.unary[land.costly]
-        chosen = assign_candidates(listed, np.where(listed.unary < np.inf, walk.field, np.inf))
-        self.budget.work += WORK_A_CELL * len(walk.field)
+        costs = np.where(listed.unary < np.inf, walk.field, np.inf)
+        chosen = yield from assign_candidates(listed, costs, self.budget)
         self.best.hint = None if chosen is None else land.assignment_of(chosen)
         yield from self.restart()
 

@@ -10,10 +10,10 @@ from typing import TypeAlias
 import numpy as np
 
 from fastmatch.kernels.heuristics.tabu import LANES, Tabu, search
-from fastmatch.model.candidates import largest_size
 from fastmatch.model.inputs import Ints
 from fastmatch.model.pairs.flows import FlowPairs
 from fastmatch.solvers.assignment import assign_densely
+from fastmatch.solvers.costs import largest_cost
 from fastmatch.solvers.dense import aligned
 from fastmatch.solvers.heuristics.landscape import ROUNDING
 from fastmatch.solvers.incumbent import Incumbent, Slices
@@ -33,15 +33,18 @@ CALL_WORK = 2**13
 
 
 def memetic_search(best: Incumbent, pairs: FlowPairs) -> Slices:
-    return _Memetic(best, pairs).populations()
+    def populations(ceiling: float) -> Slices:
+        return _Memetic(best, pairs, ceiling).populations()
+
+    return best.under_ceiling(populations, largest_cost(best.job.problem))
 
 
 class _Memetic:
-    def __init__(self, best: Incumbent, pairs: FlowPairs) -> None:
+    def __init__(self, best: Incumbent, pairs: FlowPairs, ceiling: float) -> None:
         self.best, self.rng = best, np.random.default_rng(best.job.seed)
         self.n_nodes, self.n_places = n_nodes, n_places = pairs.n_template, pairs.n_scene
         unary, dummies = best.job.problem.unary, (0, n_places - n_nodes)
-        largest = max(largest_size(unary), largest_size(pairs.template) * largest_size(pairs.scene))
+        largest = largest_cost(best.job.problem, ceiling)
         self.unary, self.tolerance = np.minimum(unary, 8 * largest * n_nodes), ROUNDING * largest
         padded = -(-n_places // LANES) * LANES
         self.state = state = Tabu(
