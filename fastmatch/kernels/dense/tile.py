@@ -49,6 +49,14 @@ def adder(builder: Any, count: Any) -> Any:
     return lambda x, y: builder.call(fused, [x, one, y])
 
 
+def prefetch(builder: Any, pointer: Any, offset: Any, *, to_write: bool) -> None:
+    """Ask for the cache line at `offset` bytes from `pointer`. Any address is harmless."""
+    word, address = ir.IntType(32), builder.bitcast(pointer, cgutils.voidptr_t)
+    kind = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
+    function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+    builder.call(function, [builder.gep(address, [offset]), word(int(to_write)), word(2), word(1)])
+
+
 def _tile(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     def cell(argument: int, *index: Any) -> Any:
         kind = signature.args[argument]
@@ -68,11 +76,16 @@ def _tile(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     infinite = _VECTOR([float("inf")] * LANES)
     best = [[cgutils.alloca_once_value(builder, infinite) for _ in columns] for _ in rows]
 
-    n_eliminated = builder.extract_value(
-        context.make_array(signature.args[message])(context, builder, arguments[message]).shape, 0
-    )
+    source = context.make_array(signature.args[message])(context, builder, arguments[message])
+    n_eliminated = builder.extract_value(source.shape, 0)
+    # Both are accessed down a column, which the processor does not foresee.
+    next_message = builder.mul(source.nitems, source.itemsize)
+    for c in rows:
+        for d in columns:
+            prefetch(builder, cell(out, c, d), index(0), to_write=True)
     add = adder(builder, n_eliminated)
     with cgutils.for_range(builder, n_eliminated) as loop:
+        prefetch(builder, cell(message, loop.index, first_row), next_message, to_write=False)
         right = [builder.load(vector(far, loop.index, d), align=8) for d in columns]
         for c, slots in zip(rows, best, strict=True):
             left = splat(builder, builder.load(cell(message, loop.index, c)))
