@@ -73,7 +73,7 @@ class Pool:
             return 0.0
         fewest = one.n_pairs / max(2, one.dependence**1.5) if one.whole else 0
         others = [x for x in self.kept if x is not one and not x.faithful and x.n_pairs > fewest]
-        if not others:
+        if not others or others[0].evidence < one.echo:
             return 0.0
         copies = (other for other in self.kept if other.faithful and is_rival(other, one))
         if one.faithful and next(islice(copies, MAX_ALTERNATIVES, None), None):

@@ -38,6 +38,7 @@ class Placement(NamedTuple):
     confidence: Any = None
     n_pairs: int = 0
     faithful: bool = False  # a copy so whole and so tight that structure does not explain it
+    echo: float = -math.inf  # runners-up with less evidence are its shifted parts, and not chance
     dependence: float = 1.0  # the design effect: how many pairs say as much as one independent one
     patchy: bool = False  # the missing nodes lie together, as if a better fit were to be had
     whole: bool = False  # it has enough of the smaller side to be a copy, not a fragment

@@ -119,17 +119,20 @@ def twin_evidence(template: DenseGraph, nodes: list[int]) -> float:
 
 
 def edit_evidence(template: DenseGraph, scene: DenseGraph, assignment: Array) -> float:
-    """The evidence for a near copy, of connected graphs with no loops and as many nodes.
+    """For a near copy: connected graphs with as many nodes, and no loops or twins.
 
-    It is a bit for each node after the first, less the cost of naming the edges that differ.
+    It is the entropy of the template's kind, less a bit and the cost of naming the edges that
+    differ. A kind has a bit for each node, or a quarter of the entropy of all graphs of its size.
     """
     ours, theirs = template.edges, scene.edges[assignment][:, assignment]
-    n_ours, n_lost, n_extra, n_places = (
+    n_kept, n_lost, n_extra, n_places = (
         int(table.sum()) // (2 - scene.directed)
-        for table in (ours, ours & ~theirs, theirs & ~ours, ours | ~ours)
+        for table in (ours & theirs, ours & ~theirs, theirs & ~ours, ours | ~ours)
     )
-    ways = math.comb(n_ours, n_lost) * math.comb(n_places, n_extra)
-    return (len(ours) - 1) * math.log(2) - math.log(ways)
+    ways = math.comb(n_kept + n_lost, n_lost) * math.comb(n_places - n_kept, n_extra)
+    n_pairs = len(ours) * (len(ours) - 1) // (2 - scene.directed)
+    of_all = math.log(math.comb(n_pairs, n_kept + n_lost)) - math.log(math.factorial(len(ours)))
+    return max(len(ours) * math.log(2), of_all / 4) - math.log(2 * ways)
 
 
 def _gain(

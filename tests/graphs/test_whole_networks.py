@@ -114,13 +114,24 @@ def test_a_near_copy_whose_nodes_all_have_one_degree(graph):
         assert set(fm.match_graphs(graph, scene).mapping.values()) == set(graph)
 
 
-def test_a_copy_with_more_edits_than_were_sought_is_not_ruled_out():
+@pytest.mark.parametrize(
+    "graph",
+    [nx.barbell_graph(15, 10), nx.connected_caveman_graph(10, 6), nx.complete_graph(20)],
+    ids=["barbell", "caves", "clique"],
+)
+def test_a_near_copy_may_differ_more_where_it_has_more_edges(graph):
+    cases = (versions(graph, 0.03, np.random.default_rng(seed)) for seed in range(4))
+    assert sum(fm.match_graphs(*case[:2]).found for case in cases) >= 3
+
+
+@pytest.mark.parametrize(("size", "n_bridges"), [(4, 0), (5, 10)])
+def test_pieces_that_convince_only_together(size, n_bridges):
+    cliques = nx.disjoint_union_all([nx.complete_graph(size)] * 8)
     for seed in range(3):
-        scene = nx.star_graph(60)
-        scene.remove_edges_from((0, leaf) for leaf in range(1, 4))
-        scene.add_edges_from(nx.gnm_random_graph(60, 20, seed=seed).edges - {(0, 1), (0, 2)})
-        match = fm.match_graphs(nx.star_graph(60), nx.disjoint_union(scene, nx.empty_graph(5)))
-        assert match.found or "edit distance of about 5" in match.reason
+        scene = nx.disjoint_union(cliques, nx.gnm_random_graph(400, 600, seed=seed))
+        scene.add_edges_from((3 * k, 100 + k) for k in range(n_bridges))
+        scene.remove_edge(0, 1)
+        assert set(fm.match_graphs(cliques, scene).mapping.values()) == set(cliques)
 
 
 def test_nearly_complete_graphs_align_by_the_edges_that_they_lack(monkeypatch):

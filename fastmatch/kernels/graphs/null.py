@@ -2,8 +2,8 @@
 
 import math
 
-from fastmatch.kernels.graphs.arcs import bisect, draw, find_arc
-from fastmatch.kernels.jit import inline, kernel
+from fastmatch.kernels.graphs.arcs import NOBODY, bisect, draw
+from fastmatch.kernels.jit import inline, inner, kernel
 from fastmatch.model.graphs import Adjacency
 from fastmatch.model.inputs import Floats, Ints
 
@@ -13,6 +13,8 @@ N_CONTEXTS = 6
 LOOP, RETURN = N_CONTEXTS, N_CONTEXTS + 1
 #: A density is smoothed over at least this many of the scene's values, and at most SAMPLE.
 NEAREST, SAMPLE = 8, 12
+#: A cycle of four edges is sought along this many others at each end of an edge.
+N_SIDES = 4
 
 
 @inline
@@ -71,11 +73,48 @@ def count_closures(starts: Ints, keys: Ints, n_walks: int, counts: Ints) -> None
             previous, node = node, following
             if length >= 0:
                 context = _context(starts, keys, node, first)
-                out = find_arc(starts, keys, node, 2 * first)
                 counts[0, length, context] += 1
-                counts[1, length, context] += (
-                    max(out, find_arc(starts, keys, node, 2 * first + 1)) >= 0
-                )
+                counts[1, length, context] += _between(starts, keys, node, first) >= 0
+
+
+@kernel
+def fill_squares(
+    starts: Ints, keys: Ints, values: Floats, sources: Ints, arcs: Ints, table: Floats
+) -> None:
+    """Write to `table` the values of ab, cd, ad and cb, for each of the `arcs` ab.
+
+    ac and bd are among the least edges at a and b such that cd is an edge. NaN stands for none.
+    """
+    for row, arc in enumerate(arcs):
+        a, b, near = sources[row], keys[arc] >> 1, NOBODY
+        table[:, row] = math.nan
+        for turn in range(N_SIDES**2):
+            if turn % N_SIDES == 0:
+                near, far = _next_least(starts, values, a, near), NOBODY
+            far = _next_least(starts, values, b, far)
+            c, d = keys[near] >> 1, keys[far] >> 1
+            if c != b and d != a and _between(starts, keys, c, d) >= 0:
+                for place, (u, v) in enumerate(((a, b), (c, d), (a, d), (c, b))):
+                    side = _between(starts, keys, u, v)
+                    table[place, row] = values[side] if side >= 0 else math.nan
+                break
+
+
+@inner
+def _next_least(starts: Ints, values: Floats, node: int, last: int) -> int:
+    """The node's arc with the least value above that of the arc `last`, or else any."""
+    floor, least, found = values[last] if last >= 0 else -math.inf, math.inf, starts[node]
+    for arc in range(starts[node], starts[node + 1]):
+        if floor < values[arc] < least:
+            least, found = values[arc], arc
+    return int(found)
+
+
+@inner
+def _between(starts: Ints, keys: Ints, a: int, b: int) -> int:
+    """An arc of a that leads to b or comes from it, or -1."""
+    arc = bisect(keys, starts[a], starts[a + 1], 2 * b)
+    return arc if arc < starts[a + 1] and keys[arc] >> 1 == b else -1
 
 
 @kernel

@@ -12,7 +12,7 @@ import numpy as np
 
 from fastmatch.kernels.graphs.arcs import Pair
 from fastmatch.matching.graphs import exact as exact_search
-from fastmatch.matching.graphs.edits import most_edits, near_copies
+from fastmatch.matching.graphs.edits import near_copies
 from fastmatch.matching.graphs.evidence import Scorer
 from fastmatch.matching.graphs.inexact import LEAST_SHARE, SMALL, inexact_placements
 from fastmatch.matching.graphs.query import Query
@@ -307,8 +307,4 @@ def _reason(query: Query, exact: bool) -> str:
     reason = "There is no exact embedding, and a heuristic search saw nothing better than chance"
     if query.reach < math.inf:
         reason += f"; it gave up on noise of about {query.reach:.2g} or more"
-    return (
-        f"{reason}. That search may overlook a copy of a very symmetric template, which was sought "
-        f"only with equal attributes and to an edit distance of about {most_edits(query)}, "
-        "counting its edges to the rest of the scene."
-    )
+    return reason + "."

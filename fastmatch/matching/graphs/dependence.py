@@ -3,43 +3,60 @@
 Each figure is a mutual information, that of a Gaussian copula, less what chance would show.
 """
 
-import math
 from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from fastmatch.kernels.graphs.null import fill_squares
 from fastmatch.model.graphs import Adjacency
 from fastmatch.model.inputs import Floats, Ints
 
 #: Normal scores are interpolated between these quantiles.
 SHARES = (np.arange(256) + 0.5) / 256
 SCORES = np.array(list(map(NormalDist().inv_cdf, SHARES)))
-#: Scores are measured against about this many values, and a regression takes as many.
-N_SAMPLED = 2048
-#: The dependence between neighbours is measured on this many pairs of them.
-N_PAIRS = 512
-#: Cycles are sought through this many arcs, along this many others at each end.
-N_SQUARES, N_SIDES = 128, 4
-#: A regression needs this many values for each predictor.
-LEAST_ROWS = 4
+#: A regression takes about this many cases, and needs LEAST_CASES for each predictor.
+N_CASES, LEAST_CASES = 512, 4
 #: The least share of a variance that is left unexplained.
-UNEXPLAINED = 1e-12
+UNEXPLAINED = 1e-10
+
+
+class Foretold(NamedTuple):
+    """For each column of a scene, what other values say of it, in nats."""
+
+    nodes: Floats  # by a neighbour's values
+    arcs: Floats  # by those of an adjacent edge
+    returns: Floats  # by those of the opposite edge
+    closings: Floats  # by all the edges around, where an edge closes a cycle
+
+
+def foretold(graph: Adjacency) -> Foretold:
+    """Measure a scene."""
+    (sources, ends), nodes = graph.ends, _scores(graph.node_values.T)
+    arcs = _scores(graph.arc_values[graph.first_rows].T)
+    beside, is_return = sources[1:] == sources[:-1], ends[1:] == ends[:-1]
+    adjacent, opposite = (_sample(beside & kind) for kind in (~is_return, is_return))
+    some = _sample(sources < ends)
+    a, b = sources[some], ends[some]
+    closings = [max(_by_ends(graph, one, some), _by_squares(graph, one, a, some)) for one in arcs]
+    return Foretold(
+        _information(nodes[:, a], nodes[:, b]),
+        _information(arcs[:, adjacent], arcs[:, adjacent + 1]),
+        _information(arcs[:, opposite], arcs[:, opposite + 1]),
+        np.array(closings),
+    )
 
 
 def by_structure(graph: Adjacency) -> Floats:
     """For each column of the nodes, what the degrees at and around a node say of its value."""
-    values, degrees = graph.node_values, graph.degrees
-    if not values.shape[1] or len(degrees) < LEAST_ROWS * 4:
-        return np.zeros(values.shape[1])
-    sources, ends = graph.sources, graph.keys >> 1
-    counts = [
-        degrees,
-        np.bincount(sources, graph.keys & 1, len(degrees)),
-        np.bincount(sources, 1 - (graph.keys & 1), len(degrees)),
-    ][: 3 if (graph.keys & 1).any() else 1]
-    counts += [np.bincount(sources, degrees[ends] ** power, len(degrees)) for power in (1.0, -1.0)]
-    predictors = np.array([_scores(one + 0.0) for one in counts])
-    return np.array([_explained(_scores(column), predictors) for column in values.T])
+    if not graph.node_values.size:
+        return np.zeros(graph.node_values.shape[1])
+    (sources, ends), degrees, inward = graph.ends, graph.degrees, graph.keys & 1
+    terms = [np.ones(len(ends)), degrees[ends], 1 / degrees[ends]]
+    terms += [inward, 1 - inward] if inward.any() else []
+    counts = np.array([np.bincount(sources, term, len(degrees)) for term in terms], float)
+    return _information(_scores(graph.node_values.T), _scores(counts))
 
 
 def degree_by_labels(graph: Adjacency) -> float:
@@ -47,107 +64,66 @@ def degree_by_labels(graph: Adjacency) -> float:
     labels, roots = graph.node_labels, np.sqrt(graph.degrees)
     counts = np.bincount(labels)
     left = roots - np.bincount(labels, roots)[labels] / counts[labels]
-    return _information(roots, left, int(np.count_nonzero(counts)))
+    share = (left.var() + UNEXPLAINED**2) / (roots.var() + UNEXPLAINED**2)
+    return float(_less_chance(share, len(labels), int(np.count_nonzero(counts)) - 1))
 
 
-def by_neighbours(values: Floats, rows: Ints, neighbours: Ints) -> Floats:
-    """For each column, what the neighbour's columns and the row's earlier ones say of it."""
-    count, stride = values.shape[1], 1 + len(rows) // N_PAIRS
-    if not count or len(rows) < LEAST_ROWS * (count + 1):
-        return np.zeros(count)
-    table = np.hstack([values[neighbours[::stride]], values[rows[::stride]]]).T
-    ranks = np.empty(table.shape)
-    for column, row, order in zip(table, ranks, table.argsort(), strict=True):
-        row[order] = column[order].searchsorted(column[order])
-    centred = ranks - ranks.mean(axis=1, keepdims=True)
-    unit = centred / np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-9)
-    correlations = unit @ unit.T
-    np.fill_diagonal(correlations, 1 + 1e-6)
-    left = np.linalg.cholesky(correlations).diagonal()[count:]
-    by_chance = np.sqrt(np.maximum(1 - np.arange(count, 2 * count) / (table.shape[1] / 2), 0))
-    information: Floats = np.log(np.maximum(by_chance / left, 1.0))
-    return information
+def _by_ends(graph: Adjacency, scores: Floats, arcs: Ints) -> float:
+    """What the means of the other edges at both ends say, as in a matrix of low rank."""
+    (sources, ends), ways, is_known = graph.ends, graph.keys & 1, scores == scores
+    near, size = 2 * sources + ways, 2 * len(graph.node_labels)
+    sums, counts = (np.bincount(near, x, size) for x in (np.where(is_known, scores, 0), is_known))
+    both, own = np.array([near[arcs], 2 * ends[arcs] + (ways[arcs] ^ ways.any())]), scores[arcs]
+    a, b = (sums[both] - own) / np.maximum(counts[both] - 1, 1)
+    return float(_information(own[None], np.array([a + b, a * b, a * a + b * b]))[0])
 
 
-def by_ends(graph: Adjacency) -> Floats:
-    """For each column of the arcs, what the other edges at both ends say, as in a low rank.
-
-    One edge for each node is not foretold, since it is the first to tell of that node.
-    """
-    information, n_nodes = np.zeros(graph.arc_values.shape[1]), len(graph.node_labels)
-    if not len(information) or len(graph.keys) <= 2 * n_nodes:
-        return information
-    sources, ends, ways = graph.sources, graph.keys >> 1, graph.keys & 1
-    near, far = 2 * sources + ways, 2 * ends + (ways ^ ways.any())
-    once = np.flatnonzero(sources < ends)
-    once = once[:: 1 + len(once) // N_SAMPLED]
-    for k, column in enumerate(graph.arc_values[graph.first_rows].T):
-        scores = _scores(column)
-        sums = np.bincount(near, np.nan_to_num(scores), 2 * n_nodes)
-        counts = np.bincount(near, scores == scores, 2 * n_nodes)
-        a, b = (
-            (sums[end] - scores[once]) / np.maximum(counts[end] - 1, 1)
-            for end in (near[once], far[once])
-        )
-        information[k] = _explained(scores[once], np.array([a + b, a * b, a * a + b * b]))
-    return information * (1 - 2 * n_nodes / len(graph.keys))
-
-
-def by_squares(graph: Adjacency, column: int) -> float:
-    """What the rest of a cycle of four edges says of a value, as in distances or parallel streets.
+def _by_squares(graph: Adjacency, scores: Floats, sources: Ints, arcs: Ints) -> float:
+    """What the rest of a cycle of four edges says, as in distances or parallel streets.
 
     The cycle leaves each end by one of its least edges, or else by one of its greatest.
     """
-    sources, ends, count = graph.sources, graph.keys >> 1, len(graph.node_labels)
-    scores, codes = _scores(graph.arc_values[graph.first_rows, column]), sources * count + ends
-
-    def between(ours: Ints, theirs: Ints) -> Floats:
-        found = codes.searchsorted(wanted := ours * count + theirs) % len(codes)
-        return np.where(codes[found] == wanted, scores[found], np.nan)
-
-    arcs, information = np.arange(0, len(ends), 1 + len(ends) // N_SQUARES), 0.0
-    a, b = both = np.array([sources[arcs], ends[arcs]])[:, None]
-    steps = np.indices((N_SIDES, N_SIDES)).reshape(2, -1, 1)
-    starts, degrees = graph.starts[both], graph.degrees[both]
-    ranked = ends[np.lexsort((scores, sources))]
-    for c, d in (ranked[starts + way % degrees] for way in (steps, ~steps)):
-        opposite = np.where((c != b) & (d != a), between(c, d), np.nan)
-        first = np.isnan(opposite).argmin(axis=0), np.arange(len(arcs))
-        rest = np.vstack([opposite[first], between(a, d[first]), between(c[first], b)])
-        information = max(information, _explained(scores[arcs] + 0 * rest[0], np.nan_to_num(rest)))
+    information, table = 0.0, np.empty((4, len(arcs)))
+    for signed in (scores, -scores):
+        fill_squares(graph.starts, graph.keys, signed, sources, arcs, table)
+        information = max(information, _information(table[:1], table[1:])[0])
     return information
 
 
-def _scores(values: Floats) -> Floats:
-    """The normal score of each value's rank; NaN where it is unknown."""
-    known = values[values == values]
-    ranked = np.sort(known[:: 1 + len(known) // N_SAMPLED])
-    if not len(ranked):
-        return values
-    order, scores = values.argsort(), np.empty(len(values))
-    rising = values[order]  # sorted keys are found several times sooner
-    ranks = ranked.searchsorted(rising) + ranked.searchsorted(rising, "right")
-    scores[order] = np.interp(ranks / (2 * len(ranked)), SHARES, SCORES) + 0 * rising
+def _sample(mask: NDArray[np.bool_]) -> Ints:
+    places = mask.nonzero()[0]
+    return places[:: 1 + len(places) // N_CASES].copy()
+
+
+def _scores(table: Floats) -> Floats:
+    """The normal score of each value's rank in its row; NaN where it is unknown."""
+    scores = table.copy()
+    for row in scores:
+        known = row[row == row]
+        if count := len(ranked := np.sort(known[:: 1 + len(known) // (4 * N_CASES)])):
+            middles = (ranked.searchsorted(ranked) + ranked.searchsorted(ranked, "right")) / 2
+            row[:] = np.interp(row, ranked, np.interp(middles / count, SHARES, SCORES)) + 0 * row
     return scores
 
 
-def _explained(scores: Floats, predictors: Floats) -> float:
-    """The information in a linear regression on the rows of `predictors`."""
-    rows = np.flatnonzero(scores == scores)
-    rows = rows[:: 1 + len(rows) // N_SAMPLED]
-    if len(rows) < LEAST_ROWS * (len(predictors) + 1):
-        return 0.0
-    design, scores = np.vstack([np.ones(len(rows)), predictors[:, rows]]).T, scores[rows]
-    gram = design.T @ design + 1e-9 * np.eye(design.shape[1])
-    left = scores - design @ np.linalg.solve(gram, scores @ design)
-    return _information(scores, left, design.shape[1])
+def _information(targets: Floats, predictors: Floats) -> Floats:
+    """What a linear regression on the predictors, and on the targets before it, says of each."""
+    if not targets.size:
+        return np.zeros(len(targets))
+    table = np.concatenate([predictors, targets])[:, (targets == targets).any(axis=0)]
+    count, first = table.shape[1], len(predictors)
+    if count < LEAST_CASES * (first + 1):
+        return np.zeros(len(targets))
+    table[table != table] = 0.0
+    table -= table.sum(axis=1, keepdims=True) / count
+    gram = table @ table.T
+    gram.flat[:: len(gram) + 1] = variances = gram.diagonal() * (1 + UNEXPLAINED) + UNEXPLAINED
+    shares = np.linalg.cholesky(gram).diagonal() ** 2 / variances
+    return _less_chance(shares[first:], count, np.arange(first, len(gram)))
 
 
-def _information(values: Floats, residuals: Floats, n_fitted: int) -> float:
+def _less_chance(unexplained: Floats, count: int, n_fitted: Ints | int) -> Floats:
     """Each fitted term is charged twice, as in Akaike's criterion."""
-    count, variance = len(values), float(values.var())
-    if variance < UNEXPLAINED or count <= n_fitted:
-        return 0.0
-    share = float(residuals @ residuals) / (count * variance)
-    share *= (count + n_fitted - 1) / (count - n_fitted + 1)
-    return max(-math.log(max(share, UNEXPLAINED)) / 2, 0.0)
+    explained = (count - n_fitted) / ((count + n_fitted) * unexplained)
+    information: Floats = np.log(np.maximum(explained, 1.0)) / 2
+    return information

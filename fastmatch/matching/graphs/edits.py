@@ -1,8 +1,8 @@
 """Near copies, judged by their graph edit distance.
 
 A star, a cycle or a clique is just what its own degrees and triangles predict, so `Scorer` sees no
-evidence in a copy of one. Here the null model is a count instead: a kind has at least 2**n graphs,
-of which only so many lie within a few edits of the scene. All attributes must be equal.
+evidence in a copy of one. Here the null model is a count instead: a kind has at least so many
+graphs, of which few lie within a few edits of the scene. All attributes must be equal.
 """
 
 import math
@@ -20,8 +20,9 @@ from fastmatch.matching.graphs.query import SLICE, Query
 from fastmatch.matching.verdict import CONVINCING, Placement
 from fastmatch.model.inputs import Floats, Ints
 
-#: The entropy of a kind of graph, for each node. That of trees is log(2.96).
-NODE_ENTROPY = math.log(2)
+#: A kind of graph has at least this entropy for each node; that of trees is log(2.96). And it has
+#: this share of the entropy of all graphs with as many nodes and edges.
+NODE_ENTROPY, KIND_SHARE = math.log(2), 0.25
 #: The search charges this for an edit, and leaves a node out only to save several.
 EDIT, BONUS = 3.0, 9.0
 N_ROOTS = 6
@@ -43,18 +44,26 @@ def near_copies(query: Query, all_occurrences: bool) -> list[Placement]:
     return EditMatcher(EditScorer(query)).search(all_occurrences)
 
 
-def most_edits(query: Query) -> int:
-    """About how many edges a near copy may differ by."""
-    spare = _evidence(query, query.n_template, 0, 0, 0) - NODE_ENTROPY - CONVINCING
-    return int(max(spare, 0) / math.log(query.n_template**2 / 2))
-
-
 def _evidence(query: Query, n_pairs: int, n_ours: float, n_theirs: float, n_kept: float) -> float:
-    """The nodes' entropy, less the cost of naming the edges that only one side has."""
-    n_lost, n_extra = n_ours - n_kept, n_theirs - n_kept
-    n_places = max(n_pairs**2 / (2 - query.pair.directed), 2 * n_extra)
-    cost = log_choose(max(n_ours, 2 * n_lost), n_lost) + log_choose(n_places, n_extra)
-    return float(NODE_ENTROPY * n_pairs - cost - math.log(query.n_scene / max(n_pairs, 1)))
+    """The kind's entropy, less the cost of naming the edges that only one side has.
+
+    Twins are interchangeable, so the edits need name only as many of them as they touch.
+    """
+    n_lost, n_extra, halves = n_ours - n_kept, n_theirs - n_kept, 2 - query.pair.directed
+    n_named = int(query.twins.max()) + 1 + 2 * (n_lost + n_extra)
+    cost = 0.0
+    for n_places, count in ((n_ours, n_lost), (n_pairs**2 / halves - n_kept, n_extra)):
+        cost += log_choose(max(min(n_places, n_named**2 / halves), 2 * count), count)
+    cost += math.log(query.n_scene / max(n_pairs, 1))
+    return float(_entropy(query) * n_pairs / query.n_template - cost)
+
+
+def _entropy(query: Query) -> float:
+    """The log of the least number of graphs of the template's kind."""
+    count, n_edges = query.n_template, len(query.template.keys) / 2
+    n_places = max(count * (count - 1) / (2 - query.pair.directed), n_edges)
+    of_all = log_choose(n_places, n_edges) - math.lgamma(count + 1)
+    return max(NODE_ENTROPY * count, KIND_SHARE * of_all)
 
 
 class EditScorer(Scorer):
@@ -83,7 +92,7 @@ class EditScorer(Scorer):
 
     def placement(self, fit: GraphFit) -> Placement:
         """The evidence is a count, which runners-up do not qualify."""
-        return super().placement(fit)._replace(faithful=True)
+        return super().placement(fit)._replace(faithful=True, echo=math.inf)
 
 
 class EditMatcher(GraphMatcher):
@@ -104,11 +113,9 @@ class EditMatcher(GraphMatcher):
         query, local, noise = self.query, self.local, self.scorer.level(0.0)
         weights = self.scorer.weights(noise, BONUS)
         for root in self.rng.permutation(self.scorer.roots(weights))[:1].tolist():
-            candidates = self.rng.permutation(query.candidates(root))
+            candidates = query.likeliest(root)
             if shunned is not None:
                 candidates = candidates[candidates != shunned[root]]
-            gaps = abs(query.index.graph.degrees[candidates] - query.template.degrees[root])
-            candidates = candidates[gaps.argsort(kind="stable")]
             slack = EDIT * (4 if query.whole else 1.5)
             limits = local.limits(weights, slack, max(SLICE // 8, 20 * query.size))
             rank = self.rng.permutation(query.n_template)

@@ -1,7 +1,6 @@
 """The evidence for a placement, at the noise and the rates of loss that fit it best."""
 
 import math
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +8,7 @@ import numpy as np
 from fastmatch.kernels.graphs.gain import Placed, Weights
 from fastmatch.kernels.graphs.null import RETURN
 from fastmatch.kernels.graphs.weigh import LOST, UNTESTED, Ledger, weigh
-from fastmatch.matching.graphs.dependence import by_squares, by_structure, degree_by_labels
+from fastmatch.matching.graphs.dependence import by_structure, degree_by_labels
 from fastmatch.matching.graphs.null import Column, contexts_of
 from fastmatch.matching.graphs.query import Query
 from fastmatch.matching.verdict import Placement
@@ -29,6 +28,8 @@ GATE = 4.0
 LEAST_NOISE, LEAST_DEGREE_NOISE = 1e-9, 0.05
 #: A faithful copy has this share of the nodes, and at most this much `miss` and relative noise.
 MOST_NODES, FEW_LOST, TIGHT = 0.9, 0.1, 0.1
+#: A faithful copy's own shifted parts have this many times less evidence.
+CLEAR = 1.5
 #: What a call from Python costs, in the units of work.
 OVERHEAD = 5000
 
@@ -58,8 +59,7 @@ class Scorer:
         self.query, self.null, self.pair = query, query.index.null, query.pair
         null, template, scene = self.null, query.template, query.pair.scene
         self.columns, self.given = null.columns, given
-        self.foretold = null.foretold if self.columns else (np.empty(0), np.empty((2, 0)))
-        self.foretold = np.maximum(self.foretold[0], by_structure(template)), self.foretold[1]
+        self.foretold = np.maximum(null.foretold.nodes, by_structure(template))
         self.with_degrees = with_degrees
         if with_degrees:
             ours, theirs = np.sqrt(template.degrees), np.sqrt(scene.degrees)
@@ -69,7 +69,7 @@ class Scorer:
                 scene=scene._replace(node_values=np.c_[theirs, scene.node_values]),
             )
             self.columns, self.given = [Column(theirs), *self.columns], np.r_[np.nan, given]
-            self.foretold = np.r_[degree_by_labels(template), self.foretold[0]], self.foretold[1]
+            self.foretold = np.r_[degree_by_labels(template), self.foretold]
         self.split = self.pair.template.node_values.shape[1]
         self.spread = np.array([column.spread for column in self.columns])
         self.floors = np.array([-math.inf if one.is_label else LOG_WILD for one in self.columns])
@@ -88,6 +88,8 @@ class Scorer:
         self._telling, self._exposure = gaps.repeat(self.sizes), gaps.sum() / (len(gaps) * gaps)
         self.order, self.rank = query.first_plan
         n_template = query.n_template
+        #: All edges but those of a spanning tree close cycles.
+        self.closing_share = max(1 - 2 * (n_template - 1) / max(len(template.keys), 1), 0.0)
         self.placed = Placed(
             partner=np.full(n_template, -1),
             holder=np.zeros(query.n_scene, np.int64),
@@ -111,21 +113,19 @@ class Scorer:
         return noise
 
     def weights(self, noise: Floats, bonus: float, miss: float = 1 / PRIOR_EDGES) -> Weights:
-        template, split = self.pair.template, self.split
+        template, split, others = self.pair.template, self.split, self.null.foretold
         misses = np.minimum(miss * self._exposure, 1.0)
         closings = np.log((1 - misses) / self.chances + misses)
         node_peaks, arc_peaks = (np.empty(one.shape) for one in template[4:6])
         node_tops, arc_tops = self.node_gains, closings + self.arc_gains[1]
         for k, column in enumerate(self.columns[:split]):
-            peaks = column.peaks(template.node_values[:, k], noise[k]) - self.foretold[0][k]
+            peaks = column.peaks(template.node_values[:, k], noise[k]) - self.foretold[k]
             node_tops = node_tops + np.maximum(peaks, 0.0, out=node_peaks[:, k])
         for k, column in enumerate(self.columns[split:]):
             peaks = column.peaks(template.arc_values[:, k], noise[split + k])
-            usual, opposite = self.foretold[1][:, k]
-            left = np.maximum(peaks - self.null.foretold_by_ends[k], NEUTRAL)
-            peaks = np.minimum(
-                peaks - np.where(self.returns, opposite, usual).repeat(self.sizes), left
-            )
+            foretold = np.where(self.returns, others.returns[k], others.arcs[k]).repeat(self.sizes)
+            left = np.maximum(peaks - self.closing_share * others.closings[k], NEUTRAL)
+            peaks = np.minimum(peaks - foretold, left)
             np.maximum(peaks, 0.0, out=arc_peaks[:, k])
         if len(template.bundles):
             arc_tops += np.add.reduceat(arc_peaks.sum(axis=1), template.first_rows)
@@ -177,7 +177,7 @@ class Scorer:
         if self.with_degrees:
             noise[0] = max(_rms(residuals[0]), LEAST_DEGREE_NOISE)
             ours = self.pair.template.node_values[fit.assignment >= 0, 0]
-            peaks = np.maximum(self.columns[0].peaks(ours, noise[0]) - self.foretold[0][0], 0.0)
+            peaks = np.maximum(self.columns[0].peaks(ours, noise[0]) - self.foretold[0], 0.0)
             gains = peaks - (residuals[0] / noise[0]) ** 2 / 2
             if np.maximum(gains, self.floors[0]).sum() < FIT_PENALTY:
                 noise[0] = math.inf
@@ -206,8 +206,9 @@ class Scorer:
         whole = fit.n_pairs >= MOST_NODES * len(fit.assignment) and fit.miss <= FEW_LOST
         tight = not columns or bool((noise <= TIGHT * self.spread[columns]).all())
         effects = [_dependence(residuals[k]) for k in columns]
-        if not (whole and tight):  # a loose fit may be what the cycles give by chance
-            effects.append(1 / (1 - self.foretold_by_cycles(fit)[1]))
+        dependence, echo = max(effects, default=1.0), -math.inf
+        if whole and tight:  # without numbers to be wrong, nothing speaks against it
+            echo = fit.evidence / (CLEAR * dependence) if columns else math.inf
         return Placement(
             fit.assignment,
             fit.evidence,
@@ -216,30 +217,10 @@ class Scorer:
             n_pairs=fit.n_pairs,
             whole=whole,
             faithful=whole and tight,
-            dependence=max(effects, default=1.0),
+            echo=echo,
+            dependence=dependence,
             pose=fit,
         )
-
-    @cached_property
-    def _by_squares(self) -> Floats:
-        """For each column of the arcs, what the template's cycles say that `weights` leaves in."""
-        counted, template = self.foretold[1][0], self.query.template
-        squares = [by_squares(template, k) for k in range(len(counted))]
-        left: Floats = np.maximum(squares - np.maximum(counted, self.null.foretold_by_ends), 0.0)
-        return left * self.numeric[self.split :]
-
-    def foretold_by_cycles(self, fit: GraphFit) -> tuple[float, float]:
-        """The evidence that is counted twice, and its share of what the edges' values gave.
-
-        The edges past a spanning forest close cycles, whose other values foretell theirs.
-        """
-        kept = fit.images >= 0
-        n_cycles = np.count_nonzero(kept) - fit.n_pairs + fit.n_pieces
-        if n_cycles <= 0 or not self.numeric[self.split :].any():
-            return 0.0, 0.0
-        gains = np.maximum(fit.weights.arc_peaks[kept] - NEUTRAL, 0.0)
-        foretold = float(np.minimum(gains, self._by_squares).sum() * n_cycles / len(gains))
-        return foretold, foretold / (1 + float(gains.sum()))
 
     def roots(self, weights: Weights) -> list[int]:
         """The nodes to grow from: the well connected first, and those with rare attributes."""

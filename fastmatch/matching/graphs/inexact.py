@@ -10,7 +10,7 @@ import numpy as np
 
 from fastmatch.kernels.graphs.seeds import Root
 from fastmatch.matching.driver import Stream, search
-from fastmatch.matching.graphs.evidence import LEAST_DEGREE_NOISE, GraphFit, Scorer
+from fastmatch.matching.graphs.evidence import CLEAR, LEAST_DEGREE_NOISE, GraphFit, Scorer
 from fastmatch.matching.graphs.growth import FEW_MISSING, WHOLE, Growths, Level, LossModel
 from fastmatch.matching.graphs.query import SLICE, Query
 from fastmatch.matching.graphs.refine import LocalSearch
@@ -34,8 +34,6 @@ SMALL = 50
 QUICK_CHOICES, QUICK_DIP = 4.0, 2.5
 #: Below this evidence, what is not a faithful copy earns a harder search for rivals.
 DOUBTFUL = 50.0
-#: A copy stands clear of placements that have this many times less evidence.
-CLEAR = 1.5
 #: A variant that moves less of a placement than this is a rival only if it ties exactly.
 NOTABLE = 0.2
 #: Networks that have lost so few edges are not alike by chance, unless they are regular.
@@ -109,7 +107,7 @@ class GraphMatcher:
     def rivals(self, best: Placement, effort: int) -> list[Stream]:
         """Growths at the noise now known; for a large network, relaxations from other starts."""
         query, fit = self.query, best.pose
-        if not fit.n_pieces:
+        if not fit.n_pieces or (effort == 1 and best.echo == math.inf):
             return []
         streams: list[Stream] = []
         is_network = query.whole and query.n_template > SMALL
@@ -205,17 +203,6 @@ class GraphMatcher:
         if stream.done and stream.required and stream.shunned is None and stream.seed is not None:
             yield local.polish(stream.seed, stream.noise, stream.weights)
 
-    def _judged(self, one: Placement, pool: Pool) -> Placement:
-        """Among repeats a copy has echoes, its own shifted parts, which are not draws of chance.
-
-        So a faithful copy stands if it has no numbers to be wrong, or stands clear of them.
-        No placement keeps what its own cycles foretell.
-        """
-        echo = next((other.evidence for other in pool.kept if not other.faithful), 0.0)
-        stands = not self.scorer.numeric.any() or (one.evidence > CLEAR * echo * one.dependence)
-        penalty = 0.0 if one.faithful and stands else pool.penalty(one)
-        return one._replace(penalty=max(penalty, self.scorer.foretold_by_cycles(one.pose)[0]))
-
     def search(self, all_occurrences: bool) -> list[Placement]:
         """What the verdict needs: the best, its rivals and its variants, with their confidence."""
         query, scorer = self.query, self.scorer
@@ -224,9 +211,10 @@ class GraphMatcher:
         query.finished &= finished
         if self.widest and not self.widest.done:
             query.reach = float(self.widest.noise[scorer.unknown & scorer.numeric].max())
-        if not pool.kept or not (best := self._judged(pool.kept[0], pool)).convincing:
+        if not pool.kept or not (best := pool.judged(pool.kept[0])).convincing:
             return [best] if pool.kept else []
-        floor, copies = rival_floor(best.evidence), best.evidence / CLEAR
+        # Without numbers every rmsd is 0, so only its evidence tells a copy from a shifted part.
+        floor, copies = rival_floor(best.evidence), 0.0 if best.rmsd else best.evidence / CLEAR
         others = [
             one
             for one in pool.kept[1:]
@@ -250,7 +238,7 @@ class GraphMatcher:
             confidence = np.minimum((confidence + belief) / 2, np.maximum(belief, confidence / 2))
         confidence = np.minimum(confidence, support)
         listed = [
-            self._judged(one, pool)._replace(confidence=self.local.doubts(one.pose)[0])
+            pool.judged(one)._replace(confidence=self.local.doubts(one.pose)[0])
             for one in others[: None if all_occurrences else MAX_ALTERNATIVES]
         ]
         for one in (best, *variants):

@@ -13,7 +13,7 @@ from fastmatch.kernels.graphs.null import (
     fill_label_gains,
     fill_peaks,
 )
-from fastmatch.matching.graphs.dependence import by_ends, by_neighbours
+from fastmatch.matching.graphs.dependence import Foretold, foretold
 from fastmatch.model.graphs import Adjacency
 from fastmatch.model.inputs import Floats, Ints
 
@@ -87,9 +87,8 @@ class NullModel:
         n_rows = max(len(graph.arc_values), 1)
         self.repeat = -math.log(max(n_rows - n_arcs, 1) / n_rows)
         self._loop = max(int(np.count_nonzero(ends == sources)), 1) / n_nodes
-        beside = sources[1:] == sources[:-1]
-        self._opposite = (beside & (ends[1:] == ends[:-1])).nonzero()[0] if directed else ends[:0]
-        self._beside = beside
+        is_return = (sources[1:] == sources[:-1]) & (ends[1:] == ends[:-1]) if directed else 0
+        self._returns = 2 * int(np.count_nonzero(is_return)) / n_arcs
         self._closures = np.zeros((2, N_LENGTHS, N_CONTEXTS), np.int64)
         n_walks = min(max(n_nodes, LEAST_WALKS), MOST_WALKS) if len(ends) else 0
         count_closures(graph.starts, graph.keys, n_walks, self._closures)
@@ -106,30 +105,14 @@ class NullModel:
             rates = ((counts[1] + PRIOR_PATHS * self.density) / (counts[0] + PRIOR_PATHS)).tolist()
             apart = max(row[0] for row in rates[1:])
             shared = rates[0][1:] if whole else rates[0] * (N_CONTEXTS - 1)
-            returns = max(2 * len(self._opposite) / max(len(self.graph.keys), 1), apart)
             self._chances[whole] = np.array(
-                [*accumulate([apart, *shared], max), self._loop, returns]
+                [*accumulate([apart, *shared], max), self._loop, max(self._returns, apart)]
             )
         return self._chances[whole]
 
     @cached_property
-    def foretold(self) -> tuple[Floats, Floats]:
-        """What neighbours' values say of each column: the nodes', and (2, n) the arcs'.
-
-        For arcs, the second row is what the opposite edge says.
-        """
-        graph, rows, ends = self.graph, self.graph.first_rows, self.graph.keys >> 1
-        beside = (self._beside & (ends[1:] != ends[:-1])).nonzero()[0]
-        on_arcs = [
-            by_neighbours(graph.arc_values, rows[some], rows[some + 1])
-            for some in (beside, self._opposite)
-        ]
-        return by_neighbours(graph.node_values, graph.sources, ends), np.array(on_arcs)
-
-    @cached_property
-    def foretold_by_ends(self) -> Floats:
-        """What all the other edges at an arc's ends say of each of its columns."""
-        return by_ends(self.graph)
+    def foretold(self) -> Foretold:
+        return foretold(self.graph) if self.columns else Foretold(*np.empty((4, 0)))
 
     def label_gains(self, template: Adjacency) -> tuple[Floats, Floats]:
         """What equal labels gain: on each node, and (2, n) on each arc as an anchor or not."""

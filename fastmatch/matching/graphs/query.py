@@ -74,6 +74,13 @@ class Query:
         """The scene nodes that have the node's label."""
         return self.index.by_label[self.spans[node, 0] : self.spans[node, 1]]
 
+    def likeliest(self, node: int) -> Ints:
+        """Its candidates, first those with the most alike numbers of short walks."""
+        candidates, domains = self.candidates(node), self.domains
+        ours, theirs = domains.template_profiles[node], domains.scene_profiles[candidates]
+        gaps = abs(np.log((theirs[:, :3] + 1.0) / (ours[:3] + 1.0))).sum(axis=1)
+        return candidates.take(np.argsort(gaps, kind="stable"))
+
     @cached_property
     def domains(self) -> Domains:
         """The scene nodes that each template node could take in an exact embedding."""
@@ -92,7 +99,7 @@ class Query:
 
     @cached_property
     def twins(self) -> Ints:
-        """A code for each template node, shared by those with the same labels and neighbours."""
+        """A class for each template node, shared by those with the same labels and neighbours."""
         template, count = self.template, self.n_template
         rng, keys = np.random.default_rng(0), template.keys
         of_key, of_label = rng.integers(2**62, size=(2, 2 * count + template.node_labels.max()))
@@ -102,7 +109,7 @@ class Query:
         joined = apart + of_key[: 2 * count].reshape(-1, 2)[:, : 1 + self.pair.directed].sum(axis=1)
         _, codes, sizes = np.unique([apart, joined], return_inverse=True, return_counts=True)
         apart, joined = codes.reshape(2, -1)
-        return np.where(sizes[apart] > 1, apart, joined)
+        return np.unique(np.where(sizes[apart] > 1, apart, joined), return_inverse=True)[1]
 
     @cached_property
     def failures(self) -> Ints:

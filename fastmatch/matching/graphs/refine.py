@@ -176,13 +176,15 @@ class LocalSearch:
             return fit
         weights = fit.weights._replace(bonus=max(fit.weights.bonus, 0.5))
         slack = -2 * weights.log_miss if weights.by_edits else 1.0
-        limits = self.limits(weights, slack, 8 * query.size + 10 * self.patience)
+        allowance, degrees = 8 * query.size + 10 * self.patience, query.template.degrees
         n_tries = N_TRIES + (fit.evidence > 0) * (2 * SLICE // query.size)
         for root in self.scorer.roots(weights):
             if assignment[root] < 0:
                 if n_tries <= 0 or self.budget.exhausted:
                     break
-                seeds = Root(root, query.candidates(root), DROP)
+                seeds = Root(root, query.likeliest(root), DROP)
+                first_step = math.log(max(degrees[root], 1))
+                limits = self.limits(weights, slack + first_step, allowance)
                 _, peak, grown = self.grow(weights, assignment, seeds, self.scorer.rank, limits)
                 if peak > -HOPE or weights.by_edits:  # there, a piece costs only one bit
                     assignment = grown
