@@ -19,7 +19,9 @@ N_NEAREST, STRICT = 6, 6.0
 """Where scores bunch, the gap to the nearest few says more. That test must pass by this much."""
 PRIOR_RUNNERS_UP = 8
 """The tail's scale is 1 where the model holds. That counts as this many runners-up."""
-SAME_PLACE = 4.0
+SAME_PLACE, NEAR_MISS = 4.0, 0.8
+"""Landmarks within this many times the noise are in one place; and within this many spacings, the
+worse placement is a near miss of the better, which owes its pairs to that and not to chance."""
 MOST_REPEATS, REPEAT = 24, 2.0
 """The prior on there being k real copies falls as this power of k."""
 MARGIN = 15.0
@@ -73,6 +75,7 @@ class Pool:
             return 0.0
         fewest = one.n_pairs / max(2, one.dependence**1.5) if one.whole else 0
         others = [x for x in self.kept if x is not one and not x.faithful and x.n_pairs > fewest]
+        others = [x for x in others if _distance(x, one) >= NEAR_MISS * one.spacing]
         if not others or others[0].evidence < one.echo:
             return 0.0
         copies = (other for other in self.kept if other.faithful and is_rival(other, one))
@@ -94,11 +97,13 @@ class Pool:
         return one._replace(penalty=penalty) if (penalty := self.penalty(one)) else one
 
 
+def _distance(a: Placement, b: Placement) -> float:
+    return math.inf if a.landmarks is None else math.dist(a.landmarks, b.landmarks)
+
+
 def _coincide(a: Placement, b: Placement) -> bool:
     """Whether the two lie in one place to within their noise, though their pairs differ."""
-    if a.landmarks is None:
-        return False
-    return math.dist(a.landmarks, b.landmarks) < SAME_PLACE * max(a.noise, b.noise)
+    return _distance(a, b) < SAME_PLACE * max(a.noise, b.noise)
 
 
 def _score(one: Placement, most: float = math.inf) -> float:

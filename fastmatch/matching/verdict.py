@@ -43,6 +43,7 @@ class Placement(NamedTuple):
     patchy: bool = False  # the missing nodes lie together, as if a better fit were to be had
     whole: bool = False  # it has enough of the smaller side to be a copy, not a fragment
     landmarks: Any = None  # where a few fixed nodes land, if placements have a geometry
+    spacing: float = 0.0  # of the scene round the partners, in that case
     pose: Any = None  # the matcher's own
     penalty: float = 0.0
 

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
 Flags = NDArray[np.bool_]
-SLIDE, BROKEN, NOISE_RANGE, CAUTION = 0.15, 0.1, 6.0, 1.15
+SLIDE, BROKEN, NOISE_RANGE, CAUTION = 0.15, 0.2, 6.0, 1.15
 N_NEIGHBOURS, N_CLOSE = 8, 24
 
 
@@ -57,9 +57,11 @@ def point_ratios(moved: Floats, scene: Floats, variance: float) -> Floats:
 def segment_ratios(moved: Floats, scene: Floats, variance: float) -> Floats:
     """The same for (n, 2, dims) segments. An end is noisy across the line, and may slide along it.
 
-    Or the copy is a piece of the segment, whose ends lie anywhere in it.
+    Or a detector has broken the segment up or merged it with others. The copy's length is then
+    like any in the scene, and it is as likely at a place as it overlaps the original there.
     In clutter, a segment's centre follows the scene's density, and its log length the other
     segments'. Its direction is uniform, unless clearly more of them than that lie within 3 degrees.
+    A third of the density of the two is measured on its six nearest neighbours alone.
     """
     dims, span = scene.shape[2], moved[:, 0] - moved[:, 1]
     axis = (span / np.linalg.norm(span, axis=1, keepdims=True))[:, None, None]
@@ -68,17 +70,25 @@ def segment_ratios(moved: Floats, scene: Floats, variance: float) -> Floats:
     along = (offsets * axis).sum(3)
     width = variance + (SLIDE / 2) ** 2 * (span**2).sum(1)[:, None, None]
     slides = (student(along**2, variance, 1) + width**0.5 / (pi * (width + along**2))) / 2
-    inside = (along * [1, -1] < 0).all(2)
-    piece = inside * 2 / ((span**2).sum(1)[:, None] + 4 * variance)
-    copy = student((offsets**2).sum(3) - along**2, variance, dims - 1).prod(2)
-    copy *= (1 - BROKEN) * slides.prod(2) + BROKEN * piece
     lengths = np.linalg.norm(scene[:, 0] - scene[:, 1], axis=1)
+    own = np.sqrt((span**2).sum(1)[:, None] + 4 * variance)
+    other = np.sqrt(lengths**2 + 4 * variance)
     density = (abs(np.log(lengths[:, None] / lengths)) < log(1.5)).mean(1) / (2 * log(1.5))
+    overlap = ((own + other) / 2 - abs(along.mean(2))).clip(0, np.minimum(own, other))
+    broken = density / other * overlap / (own * other)
+    copy = student((offsets**2).sum(3) - along**2, variance, dims - 1).prod(2)
+    copy *= (1 - BROKEN) * slides.prod(2) + BROKEN * broken
     axes, angle = (scene[:, 0] - scene[:, 1]) / lengths[:, None], np.radians(3)
     expected = len(scene) * (2 * angle / pi if dims == 2 else 1 - np.cos(angle))
-    parallel = (abs(axes @ axes.T) > np.cos(angle)).sum(1) - 2 - expected**0.5
-    density *= np.maximum(parallel / (expected + 0.1), 1)
-    half_sphere = (dims - 1) * pi * (lengths**2 + 4 * variance) ** (dims / 2)
+    parallel = abs(axes @ axes.T) > np.cos(angle)
+    density *= np.maximum((parallel.sum(1) - 2 - expected**0.5) / (expected + 0.1), 1)
+    nearest = np.linalg.norm(scene.mean(1)[:, None] - scene.mean(1), axis=2).argsort()[:, 1:7]
+    repeats = parallel & (abs(np.log(lengths[:, None] / lengths)) < log(1.15))
+    local = (
+        np.take_along_axis(repeats, nearest, 1).mean(1) * len(scene) / (expected * 2 * log(1.15))
+    )
+    density = (2 * density + local) / 3
+    half_sphere = (dims - 1) * pi * other**dims
     return np.asarray(copy * room(scene.mean(1)) * half_sphere / density)
 
 

@@ -104,6 +104,7 @@ def test_the_odds_of_segments_are_the_reference_s(dims):
     rng = np.random.default_rng(0)
     scene = np.pad(planted_segments(5, 60, rng=0).scene, [(0, 0), (0, 0), (0, dims - 2)])
     scene[..., 2:] += rng.normal(0, 50, (60, 2, dims - 2))
+    scene[40:50] = scene[:10] + 15  # neighbours that repeat them
     template = scene[:20] + rng.normal(0, 0.1, (20, 2, 1)) * np.diff(scene[:20], axis=1)
     template += rng.normal(0, 1, template.shape)
     job = Job(Side(template, None, {}), Side(scene, None, {}), None, None)
@@ -162,6 +163,16 @@ def test_fragments_count_against_a_fragment_but_not_against_a_whole_copy():
     assert not pool.judged(pool.kept[0]).convincing
     pool.kept[0] = pool.kept[0]._replace(whole=True)
     assert pool.penalty(pool.kept[0]) == 0
+
+
+@pytest.mark.parametrize(("shift", "counts"), [(0.2, False), (1.0, True)])
+def test_a_near_miss_of_a_placement_does_not_count_against_it(shift, counts):
+    pool = Pool(11)
+    for k, (score, place) in enumerate([(30, 0), (20, shift)]):
+        one = Placement(np.array([k]), score, noise=0.01, n_pairs=1, spacing=1.0)
+        pool.add(one._replace(landmarks=[place] * 3))
+    assert len(pool.kept) == 2
+    assert (pool.penalty(pool.kept[0]) > 0) == counts
 
 
 def test_every_path_gives_a_kernel_the_same_types(monkeypatch):

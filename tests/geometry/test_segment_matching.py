@@ -44,6 +44,19 @@ def test_ends_may_slide_and_swap(dims):
     assert match.rmsd < 0.6
 
 
+def test_segments_may_be_broken_up_or_merged():
+    right = 0
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        scene = planted_segments(5, 200, rng=seed).scene
+        places = np.tile([0.0, 1.0], (20, 1))
+        places[:9] = [[0.6, 0.9], [-1, 2.5], [0.3, 1.8]] * 3  # a piece, a longer one, and both
+        template = scene[:20, :1] + places[..., None] * np.diff(scene[:20], axis=1)
+        match = fm.match_segments(rng.normal(template, 0.5), scene)
+        right += (match.assignment == np.arange(20)).sum()
+    assert right >= 195
+
+
 def test_unrelated_parallel_segments_are_not_found():
     rng = np.random.default_rng(0)
     assert sum(fm.match_segments(edges(rng, 15), edges(rng, 150)).found for _ in range(15)) <= 1

@@ -3,7 +3,15 @@
 import math
 from typing import NamedTuple
 
-from fastmatch.kernels.geometry.nodes import Features, Nodes, half_of, likeness, n_ends, ratio_of
+from fastmatch.kernels.geometry.nodes import (
+    ALONG,
+    Features,
+    Nodes,
+    half_of,
+    likeness,
+    n_ends,
+    ratio_of,
+)
 from fastmatch.kernels.geometry.transform import Fit, Model, move
 from fastmatch.kernels.geometry.tree import distance_to_cell, within
 from fastmatch.kernels.geometry.vectors import (
@@ -109,7 +117,8 @@ def link(
         gate = min(
             max(6.0 * math.sqrt(math.sqrt(prior * peak / NEGLIGIBLE)) - 6.0, 12.0), WIDEST_GATE
         )
-        count, work = within(tree, centre, -1.0, gate * variance + dot(half, half), links.nearby)
+        reach = gate * variance + ALONG * dot(half, half)
+        count, work = within(tree, centre, -1.0, reach, links.nearby)
         rows = links.nearby[:count]
     kept, total = 0, 0.0
     for row in rows:

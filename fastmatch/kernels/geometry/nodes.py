@@ -29,8 +29,11 @@ from fastmatch.model.inputs import Floats
 
 SLIDE = 0.15
 """The scale of an end's slide along its line, in half-lengths; half of all ends do not slide."""
-BROKEN = 0.1
-"""The share of copies that are only a piece of their segment, with both ends anywhere in it."""
+BROKEN = 0.2
+"""The share of copies that a detector has broken up, or merged with others. Such a copy has a
+length like any in the scene, and is as likely at a place as it overlaps the original there."""
+ALONG = 4.0
+"""Centres are sought up to this squared distance, in half-lengths, beyond what noise allows."""
 RANK_WIDTH, RANK_FLOOR, MOST_NUMBERS = 0.06, 0.01, 4
 """Numbers are compared by their rank in the scene, from 0 to 1; more than four count as four."""
 
@@ -160,7 +163,7 @@ class Segments(NamedTuple):
     tree: Tree
     features: Features
     halves: Floats  # (n, 3)
-    rarity: Floats  # 1 over the density of each one's log length, and of its direction if common
+    chance: Floats  # (2, n): the density of each one's log length, and its direction's excess
 
     def n_ends(self) -> int:
         return 2
@@ -174,17 +177,19 @@ class Segments(NamedTuple):
         shift = minus(load(self.tree.points, row), centre)
         growth = minus(times(own, math.copysign(1.0, dot(own, half))), half)
         size = 4.0 * (dot(own, own) + variance)
-        ratio = room_of(self.tree, row) * float(self.rarity[row]) * math.pi * size
+        ratio = room_of(self.tree, row) * math.pi * size / float(self.chance[1, row])
         ratio *= 2.0 * math.sqrt(size) if dims == 3 else 1.0
-        whole, piece = 1.0 - BROKEN, BROKEN / (2.0 * (dot(half, half) + variance))
+        mine, other = math.sqrt(size), 2.0 * math.sqrt(dot(half, half) + variance)
+        overlap = max(min(0.5 * (mine + other) - abs(dot(shift, axis)), min(mine, other)), 0.0)
+        whole, broken = 1.0 - BROKEN, BROKEN * overlap / (size * other)
         for sign in (1.0, -1.0):
             offset = plus(shift, growth, sign)
             slide = dot(offset, axis)
             stays, slides, _ = _slide_densities(slide, half, variance)
             aside = max(dot(offset, offset) - slide * slide, 0.0)
             ratio *= student(aside, variance, dims - 1)
-            whole, piece = whole * 0.5 * (stays + slides), piece * (sign * slide < 0.0)
-        return ratio * (whole + piece)
+            whole *= 0.5 * (stays + slides)
+        return ratio * (whole / float(self.chance[0, row]) + broken)
 
     def slide_weight(self, slide: float, half: Vector, variance: float) -> float:
         stays, slides, spread = _slide_densities(slide, half, variance)

@@ -49,7 +49,7 @@ def _rescaled_or_distorted(refiner: Refiner, one: Placement) -> str:
     rescaled = plain and not refiner.family.allows_scale(free.fit.matrix)
     if is_sky or not (pose.wider and free_rmsd > PLAIN * pose.wider_rmsd):
         return reasons.RESCALED * rescaled
-    if not (rescaled or rmsd > USELESS * pose.spacing):
+    if not (rescaled or rmsd > USELESS * one.spacing):
         return ""
     is_affine = refiner.free("affine").least_squares(one).rmsd < PLAIN * pose.wider_rmsd
     return reasons.distorted("affine" if is_affine else pose.wider)

@@ -44,7 +44,6 @@ class Pose(NamedTuple):
     level: float  # the noise that was guessed
     share: float  # of the nodes that land in the scene, those with partners
     dilation: float  # the share of the residuals that a change of scale would explain
-    spacing: float  # of the scene round the partners
     mirrored: bool
     wider: str = ""  # the model that the pairs were chosen under, if not the caller's
     wider_rmsd: float = 0.0
@@ -155,9 +154,10 @@ class Refiner:
             dependence=dependence,
             whole=coverage >= WHOLE,
             landmarks=landmarks,
+            spacing=spacing,
             patchy=n_visible > n_pairs + 2
             and _is_patchy((n_pairs - 1) / (n_visible - 1), n_landed, n_paired),
-            pose=Pose(*copies, int(pairs[0, 0]), noise, share, dilation, spacing, mirrored),
+            pose=Pose(*copies, int(pairs[0, 0]), noise, share, dilation, mirrored),
         )
 
     def _is_allowed(self, noise: float) -> bool:

@@ -67,7 +67,7 @@ def _draws(planner: Planner, best: Placement, effort: int, presence: float, size
     """Enough samples for one to be whole in a copy that lacks a few more nodes than the best."""
     if planner.listed:
         return 96 if effort else 16
-    passing = 0.78 / (1 + min(best.noise / (0.08 * best.pose.spacing), 1.2) ** 4)
+    passing = 0.78 / (1 + min(best.noise / (0.08 * best.spacing), 1.2) ** 4)
     draws = draws_needed(passing * max(presence, 0.5) ** size, RIVAL_MISS)
     if effort:
         return int(1.5 * draws)
@@ -82,7 +82,7 @@ def _looser(
 ) -> Iterator[Tier]:
     """A tight fit to one patch may hide a looser fit to the whole."""
     for step in (NOISE_STEP, NOISE_STEP**2):
-        if level * step < NOISIEST * best.pose.spacing:
+        if level * step < NOISIEST * best.spacing:
             scales = _near(planner, best, 1.25)
             tier = planner.tier(scales, noise * step, LOOSE, hand, planner.reverse)
             tier.needed = min(16, 1 + int(LOOSE_WORK / tier.cost))

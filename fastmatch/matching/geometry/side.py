@@ -10,6 +10,7 @@ import numpy as np
 from fastmatch.kernels.geometry import tree as trees
 from fastmatch.kernels.geometry.nodes import Features, Nodes, Points, Segments
 from fastmatch.kernels.geometry.raster import FAR, REACH, Raster, paint
+from fastmatch.matching.geometry.clutter import segment_densities
 from fastmatch.matching.geometry.features import Codebook
 from fastmatch.model import limits
 from fastmatch.model.features import Columns
@@ -21,7 +22,7 @@ BYTES_PER_NODE = 200
 PIXEL = 2.5
 """The side of a raster's pixel, in standard deviations of the noise."""
 PIXELS_PER_NODE, LEAST_PIXELS, KEPT_PIXELS = 60, 2**21, 2**26
-UNEVEN, PARALLEL = 4.0, math.radians(3)
+UNEVEN = 4.0
 NO_FEATURES = Features(np.empty((0, 0)), 0)
 
 
@@ -93,7 +94,7 @@ class Index:
             features = Features(np.ascontiguousarray(table[self.order[:-1]]), len(codebook.codes))
         if self._halves is None:
             return Points(self.tree, features)
-        return Segments(self.tree, features, self._halves, self._rarity)
+        return Segments(self.tree, features, self._halves, self._chance)
 
     def ends(self) -> Floats:
         """The points, or both ends of each segment in turn."""
@@ -104,21 +105,9 @@ class Index:
         ).reshape(-1, 3)
 
     @cached_property
-    def _rarity(self) -> Floats:
-        """1 over the density of log lengths, and over the excess of segments that run alike."""
+    def _chance(self) -> Floats:
         assert self._halves is not None
-        lengths = np.linalg.norm(self._halves, axis=1) + 1e-9
-        logs, width = np.log(lengths), math.log(1.5)
-        ordered = np.sort(logs)
-        alike = ordered.searchsorted(logs + width) - ordered.searchsorted(logs - width)
-        axes = (self._halves / lengths[:, None]).astype(np.float32)
-        sample = axes[:: 1 + self.count // 256].T
-        blocks = (axes[start : start + 4096] for start in range(0, self.count, 4096))
-        parallel = np.concatenate([(abs(b @ sample) > math.cos(PARALLEL)).sum(1) for b in blocks])
-        uniform = 2 * PARALLEL / math.pi if self.dims == 2 else 1 - math.cos(PARALLEL)
-        expected = uniform * sample.shape[1]
-        excess = np.maximum((parallel - 2 - expected**0.5) / (expected + 0.1), 1)
-        return np.asarray(2 * width * self.count / (alike * excess))
+        return segment_densities(self.tree.points, self._halves, self.dims)
 
     @cached_property
     def rows(self) -> Ints:

@@ -35,6 +35,8 @@ def widen(refiner: Refiner, one: Placement) -> Placement:
         other = regrown(refiner.free(model), best)
         if other and other.evidence > best.evidence + DECISIVE:
             best, name = other, model
+        if name == model == linear:  # a pattern in the residuals that this removes is distortion
+            one = one._replace(dependence=min(one.dependence, best.dependence))
     # A warp can stop short at near misses, but mends enough of them for the stiffer model to start.
     if name == "smooth" and (other := regrown(refiner.free(linear), best)):
         best, name = (other, linear) if other.evidence > best.evidence else (best, name)
@@ -51,7 +53,7 @@ def widen(refiner: Refiner, one: Placement) -> Placement:
 
 
 def is_loose(one: Placement) -> bool:
-    return not one.faithful and (one.pose.wider_rmsd or one.rmsd) > NEAR_MISS * one.pose.spacing
+    return not one.faithful and (one.pose.wider_rmsd or one.rmsd) > NEAR_MISS * one.spacing
 
 
 def polished(refiner: Refiner, one: Placement) -> Placement:
