@@ -21,7 +21,7 @@ from fastmatch.solvers.search.space import (
     tabulated,
     twin_classes,
 )
-from fastmatch.solvers.search.steps import links_by_level, make_steps
+from fastmatch.solvers.search.steps import PassShape, links_by_level, make_steps
 
 LIMITED_SPAN = 3
 PROOF_SPAN = 256
@@ -96,7 +96,8 @@ class Search:
         if pairs.links is not None and len(pairs.links) < n_pairs:
             links = links_by_level(pairs.links, order, band)
         span = min(band, PROOF_SPAN if pace is None else LIMITED_SPAN)
-        steps, width = make_steps(order, band, span, links, pace, len(unary) > 0)
+        shape = PassShape(band, span, pace, len(unary) > 0, self.space.scene_order is not None)
+        steps, width = make_steps(order, links, shape)
         if len(self.template_classes) and pace is None:
             steps["twin"] = previous_twins(self.template_classes[order])
         twins = self.scene_twins if pace is None else NO_TWINS

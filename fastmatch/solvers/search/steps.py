@@ -1,7 +1,7 @@
 """The steps of a pass: where each level's candidates come from, and how much energy it may use."""
 
 from functools import lru_cache
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,37 +12,45 @@ from fastmatch.model.inputs import Ints
 Steps: TypeAlias = NDArray[Any]
 
 
-def make_steps(
-    order: Ints, band: int, span: int, links: Ints | None, pace: float | None, has_unary: bool
-) -> tuple[Steps, int]:
+PRETEST_LEVELS, PRETEST_DEPTH = 5, 2
+"""With a pre-test, a root lists only this many levels, and the others wait for this depth."""
+
+
+class PassShape(NamedTuple):
+    band: int
+    span: int  # how many levels' candidates are listed at a time
+    pace: float | None  # how fast, against an even rate, the best energy may be used up
+    has_unary: bool
+    pretests: bool  # worth it in a large scene, where nearly all roots fail within a few levels
+
+
+def make_steps(order: Ints, links: Ints | None, shape: PassShape) -> tuple[Steps, int]:
     """The steps, and the most lists that one level holds.
 
-    Candidates are listed `span` levels at a time, or where only `links` (pairs of levels) have
-    costs, from each level's first linked one. `pace` is how fast, against an even rate, a
-    limited pass may use up the best energy; None lets it all be used at any level.
+    Where only `links` (pairs of levels) have costs, a level's candidates are listed from its first
+    linked one. With no `pace`, all of the best energy may be used at any level.
     """
     if links is None:
-        steps, width = _all_linked(len(order), band, span, pace, has_unary)
+        steps, width = _all_linked(len(order), shape)
         steps = steps.copy()
     else:
-        steps, width = _outline(len(order), band, span, links, pace, has_unary)
+        steps, width = _outline(len(order), links, shape)
     steps["node"] = order
     return steps, width
 
 
 @lru_cache(maxsize=512)
-def _all_linked(
-    count: int, band: int, span: int, pace: float | None, has_unary: bool
-) -> tuple[Steps, int]:
-    return _outline(count, band, span, None, pace, has_unary)
+def _all_linked(count: int, shape: PassShape) -> tuple[Steps, int]:
+    return _outline(count, None, shape)
 
 
-def _outline(
-    count: int, band: int, span: int, links: Ints | None, pace: float | None, has_unary: bool
-) -> tuple[Steps, int]:
+def _outline(count: int, links: Ints | None, shape: PassShape) -> tuple[Steps, int]:
+    band, span, pace, has_unary, pretests = shape
     steps, levels = np.zeros(count, STEP), np.arange(count)
     if links is None:
         anchors, n_edges = (levels - 1) // span * span, np.minimum(levels, band)
+        if pretests:
+            anchors[PRETEST_LEVELS + 1 : span + 1] = PRETEST_DEPTH
     else:
         anchors, n_edges = levels - 1, np.bincount(links[:, 1], minlength=count)
         np.minimum.at(anchors, links[:, 1], links[:, 0])
