@@ -97,6 +97,20 @@ def track_overshoot_of_a_time_limit():
 track_overshoot_of_a_time_limit.unit = "seconds"
 
 
+class LinearLists:
+    """Lists with no edges, which are one linear assignment."""
+
+    def setup(self):
+        count, rng = 100_000, np.random.default_rng(0)
+        nodes, steps = np.indices((count, 5)).reshape(2, -1)
+        pairs = np.column_stack([nodes, (nodes + steps) % count])
+        self.lists = (count, count), pairs, -rng.random(len(pairs)), [], [], 0
+        self.time_solve()
+
+    def time_solve(self):
+        fm.solve(fm.Problem.from_sparse(*self.lists))
+
+
 class SparseMatrices:
     """Two networks of 600 nodes, aligned as a quadratic assignment problem."""
 
@@ -132,20 +146,6 @@ class ScipyDropIn:
         from scipy.optimize import quadratic_assignment
 
         return self.found.fun / quadratic_assignment(*self.matrices).fun
-
-
-def track_joint_energy_over_the_truths():
-    """The mean over noisy views, on which a search can stop in a poor local minimum."""
-    ratios = []
-    for seed in range(4):
-        rng = np.random.default_rng(seed)
-        seen = rng.normal(rng.random((12, 2)), 0.05, (8, 12, 2))
-        problems = {
-            (g, h): fm.Problem.from_points(seen[g], seen[h]) for g, h in combinations(range(8), 2)
-        }
-        found = sum(one.energy for one in fm.solve_jointly(problems).values())
-        ratios.append(found / sum(one.energy(range(12)) for one in problems.values()))
-    return np.mean(ratios)
 
 
 class Jointly:

@@ -1,4 +1,6 @@
-"""Annealing over the cliques: its arrays, and its cooling."""
+"""Annealing over the cliques, on the schedule of `solve`'s local search."""
+
+from itertools import chain
 
 import numpy as np
 
@@ -8,18 +10,19 @@ from fastmatch.kernels.heuristics.couplings import Listed
 from fastmatch.model.inputs import Ints
 from fastmatch.model.limits import Budget
 from fastmatch.solvers.heuristics.landscape import ROUNDING
+from fastmatch.solvers.heuristics.schedule import Cooling, cool, hold
+from fastmatch.solvers.incumbent import Slices
 
-TRIES = 80
+TRIES = 70
 MOST_GRAPHS = 12
 """One annealing makes this many tries for each node of at most this many graphs.
 
 A try prices every problem, so the time then grows as their number does.
 """
-COOLING = [*np.geomspace(0.2, 0.015, 7).tolist(), 0.0]
+COOLING = Cooling(0.2, 0.015, 7)
 """The share of the tries that go uphill."""
 N_PICKS = 12
 """A try is the cheapest of this many random candidates."""
-CALL_WORK = 2**22
 
 
 class Annealer:
@@ -32,20 +35,22 @@ class Annealer:
 
     def anneal(self, cliques: Ints) -> Ints:
         """The best cliques that one cooling from these meets."""
-        state, count = self.state_of(cliques), self.graphs.count
-        n_nodes = len(cliques) * min(count, MOST_GRAPHS) // count
-        n_tries = TRIES * n_nodes // len(COOLING) if len(self.real) else 0
-        at_once = 1 + CALL_WORK // (5 * count**2)
-        for rate in COOLING:
-            for done in range(0, n_tries, at_once):
-                if self.budget.exhausted:
-                    return state.best
-                picks = self.real[
-                    self.rng.integers(len(self.real), size=(min(at_once, n_tries - done), N_PICKS))
-                ]
-                draws = self.rng.exponential(size=len(picks)) * (rate > 0)
-                kernels.anneal(self.union, state, picks, draws, rate)
-                self.budget.work += state.status["work"].item()
+        state, count, budget = self.state_of(cliques), self.graphs.count, self.budget
+        n_nodes, try_work = len(cliques) * min(count, MOST_GRAPHS) // count, 20 + 5 * count**2
+
+        def step(rate: float, work: int) -> Slices:
+            picks = self.rng.integers(len(self.real), size=(-(-work // try_work), N_PICKS))
+            draws = self.rng.exponential(size=len(picks)) * (rate > 0)
+            state.status["work"] = len(picks) * try_work
+            kernels.anneal(self.union, state, self.real[picks], draws, rate)
+            budget.work += state.status["work"].item()
+            yield
+
+        length = TRIES * n_nodes * try_work if len(self.real) else 0
+        quench = hold(step, 0.0, length / COOLING.n_rates, budget)
+        steps = chain(cool(step, COOLING, length, budget), quench)
+        while not budget.exhausted and next(steps, self) is None:
+            pass
         return state.best
 
     def state_of(self, cliques: Ints) -> kernels.Cliques:

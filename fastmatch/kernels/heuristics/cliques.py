@@ -173,7 +173,6 @@ def anneal(union: Union, state: Cliques, picks: Ints, draws: Floats, rate: float
     `draws` are exponential variates. The heat is steered so that a share `rate` of tries go uphill.
     """
     status = state.status[0]
-    status.work = len(picks) * (20 + 5 * len(state.pulls) ** 2)
     for k in range(len(picks)):
         c = picks[k, 0]
         for d in picks[k, 1:]:

@@ -1,6 +1,6 @@
 """Two searches over the same moves: ruin and recreate, and simulated annealing.
 
-Neither is told a temperature. Each steers its own, so that a given share of its steps go uphill.
+Each steers its temperature so that a share `rate` of its steps go uphill.
 """
 
 import math

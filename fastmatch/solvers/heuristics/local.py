@@ -1,4 +1,7 @@
-"""The schedule of the local search: rounds of ruin and recreate and of annealing, ever longer."""
+"""Local search on one problem: rounds of ruin and recreate and of annealing, ever longer."""
+
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -9,6 +12,7 @@ from fastmatch.model.inputs import Ints
 from fastmatch.solvers.assignment import assign_candidates
 from fastmatch.solvers.costs import largest_cost
 from fastmatch.solvers.heuristics.landscape import landscape_of
+from fastmatch.solvers.heuristics.schedule import Cooling, cool, hold, quota
 from fastmatch.solvers.incumbent import Incumbent, Slices
 from fastmatch.solvers.job import SLICE
 
@@ -18,9 +22,9 @@ CALL_WORK = 2**10
 """Look-ups' worth of time that Python takes around a call."""
 REBUILD_RATE = 0.1
 """The share of the rebuilt assignments that are worse and yet kept."""
-COOLING = np.geomspace(0.6, 0.02, 16).tolist()
+COOLING = Cooling(0.6, 0.02, 16)
 """The share of the visits to a node that move it uphill, in the course of one annealing."""
-COOLING_WITH_GAPS = np.geomspace(0.24, 0.008, 128).tolist()
+COOLING_WITH_GAPS = Cooling(0.24, 0.008, 128)
 """The same, and twice the share of the nodes that are to lack a partner."""
 BY_NODE = ("held", "wanted", "best", "before", "changed", "waiting")
 
@@ -53,19 +57,19 @@ class _Rounds:
         yield from self.restart()
         length = max(FIRST_ROUND * len(land.unary), 2 * (self.budget.work - before))
         while True:
-            yield from self.run(REBUILD_RATE, length // 2)
+            yield from self.ruin_and_recreate(REBUILD_RATE, length // 2)
             yield from self.restart()
-            yield from self.run(0.0, length // 8)
+            yield from self.ruin_and_recreate(0.0, length // 8)
             if land.listed is not None and len(land.costly):
                 yield from self.cool_with_gaps(land.listed, length)
             else:
-                yield from self.cool(length)
+                yield from cool(partial(self.step, anneal), COOLING, length, self.budget)
+                yield from self.descend(self.walk.best.copy())
             length *= 2
 
-    def cool(self, length: int) -> Slices:
-        for rate in COOLING:
-            yield from self.run(rate, length // len(COOLING), annealing=True)
-        yield from self.descend(self.walk.best.copy())
+    def ruin_and_recreate(self, rate: float, length: int) -> Slices:
+        yield from hold(partial(self.step, rebuild), rate, length, self.budget)
+        yield from self.finish()
 
     def cool_with_gaps(self, listed: Candidates, length: int) -> Slices:
         """Where every node needs a partner and lists are short, few moves or swaps are feasible.
@@ -76,13 +80,17 @@ class _Rounds:
         walk, land, status, count = self.walk, self.land, self.status, len(self.walk.held)
         true_costs, price = land.unary[land.costly], np.median(walk.field[walk.held])
         status["lowest"] = -np.inf  # these energies are not the problem's, so none is recorded
-        for rate in COOLING_WITH_GAPS:
+
+        def step(rate: float, work: int) -> Slices:
+            nonlocal price
             walk.field[land.costly] = np.minimum(true_costs, price)
-            anneal(land.couplings, walk, rate, self.quota(length // len(COOLING_WITH_GAPS)))
+            anneal(land.couplings, walk, rate, work)
             self.budget.work += int(status["work"]) + 4 * CALL_WORK + count
             n_gaps = np.isin(walk.held, land.costly, kind="table").sum()
             price += status["anneal_heat"] * np.log((2 * n_gaps + 1) / (rate * count + 1))
             yield
+
+        yield from cool(step, COOLING_WITH_GAPS, length, self.budget)
         walk.field[land.costly] = listed.unary[land.costly]
         costs = np.where(listed.unary < np.inf, walk.field, np.inf)
         chosen = yield from assign_candidates(listed, costs, self.budget)
@@ -110,32 +118,25 @@ class _Rounds:
     def finish(self) -> Slices:
         """End the step that is under way. A short one is no slice of its own."""
         while self.status["phase"] != IDLE:
-            rebuild(self.land.couplings, self.walk, -1.0, self.quota(SLICE))
+            rebuild(self.land.couplings, self.walk, -1.0, quota(SLICE, self.budget))
             self.report()
             if self.status["phase"] != IDLE:
                 yield
 
-    def run(self, rate: float, length: int, annealing: bool = False) -> Slices:
-        while length > 0:
-            if self.best.energy < self.matched or self.best.hint is not None:
-                yield from self.finish()
-                yield from self.restart()
-            (anneal if annealing else rebuild)(
-                self.land.couplings, self.walk, rate, self.quota(length)
-            )
-            length -= self.report()
-            yield
-        yield from self.finish()
+    def step(self, search: Callable[..., None], rate: float, work: int) -> Slices:
+        """One call of a kernel, from the incumbent if another method has improved that."""
+        if self.best.energy < self.matched or self.best.hint is not None:
+            yield from self.finish()
+            yield from self.restart()
+        search(self.land.couplings, self.walk, rate, work)
+        self.report()
+        yield
 
-    def quota(self, wanted: int) -> int:
-        return int(max(1, min(wanted, SLICE, self.budget.limit - self.budget.work)))
-
-    def report(self) -> int:
-        """Charge the last call's work, which is returned, and offer what it found."""
+    def report(self) -> None:
+        """Charge the last call's work, and offer what it found."""
         work, lowest = int(self.status["work"]), self.status["lowest"]
         self.budget.work += work + CALL_WORK
         if lowest < self.offered:
             in_step, self.offered = self.matched == self.best.energy, lowest
             self.best.offer(self.land.assignment_of(self.walk.best))
             self.matched = self.best.energy if in_step else self.matched
-        return work

@@ -16,8 +16,8 @@ from fastmatch.solvers.assignment import assign_densely
 from fastmatch.solvers.costs import largest_cost
 from fastmatch.solvers.dense import aligned
 from fastmatch.solvers.heuristics.landscape import ROUNDING
+from fastmatch.solvers.heuristics.schedule import quota
 from fastmatch.solvers.incumbent import Incumbent, Slices
-from fastmatch.solvers.job import SLICE
 
 Member: TypeAlias = tuple[float, Ints]
 
@@ -129,8 +129,7 @@ class _Memetic:
         state.places[:], state.best[:], state.until[:] = start, start, 0
         state.energies[:] = energy, energy, self.tolerance
         while done < n_steps:
-            quota = min(SLICE, budget.limit - budget.work)
-            size = max(1, min(n_steps - done, int(quota / self.step_work)))
+            size = max(1, quota((n_steps - done) * self.step_work, budget) // self.step_work)
             search(
                 state, done, self.rng.integers(2 + self.n_nodes // 10, self.n_nodes + 3, (size, 2))
             )
