@@ -69,8 +69,8 @@ def test_the_cache_sees_every_import_of_every_kernel():
         assert all(name.startswith(seen) for name in imports(file) if name.startswith("fastmatch"))
 
 
-def run_kernel(folder, **environment):
-    script = (
+def run_kernel(folder, before="", **environment):
+    script = before + (
         "from fastmatch.kernels.jit import on_compile\nfrom caller import outer\n"
         "with on_compile(lambda: print('compiled')):\n    print(outer())"
     )
@@ -140,15 +140,19 @@ def test_kernels_run_on_a_numba_whose_private_parts_differ(tmp_path, change):
     assert not list(tmp_path.rglob("*.nbc"))
 
 
-def test_an_untested_numba_gets_its_own_compiler(tmp_path):
+def test_an_untested_numba_needs_no_private_compiler_parts_or_options(tmp_path):
     write_kernels(tmp_path, 1)
-    callee = tmp_path / "callee.py"
-    later = "import numba\nnumba.version_info = numba.version_info._replace(short=(9, 0))\n"
-    (tmp_path / "sitecustomize.py").write_text(later)
-    check = "from fastmatch.kernels.jit import Compiler\nassert 'numba' in Compiler.__module__\n"
-    callee.write_text(check + callee.read_text())
-    path = os.pathsep.join([str(tmp_path), str(PACKAGE.parent)])
-    assert run_kernel(tmp_path, PYTHONPATH=path) == ["compiled", "1"]
+    later = """
+import numba
+from numba.core import codegen, cpu
+numba.version_info = numba.version_info._replace(short=(9, 0))
+del codegen.JITCodeLibrary
+options = {name: getattr(cpu.CPUTargetOptions, name) for name in ("nogil", "error_model")}
+cpu.CPUTargetOptions = type("Options", (), options)
+from fastmatch.kernels.jit import INNER_OPTIONS
+assert set(INNER_OPTIONS) == set(options)
+"""
+    assert run_kernel(tmp_path, before=later) == ["compiled", "1"]
 
 
 def test_kernels_run_where_no_cache_can_be_written(tmp_path):

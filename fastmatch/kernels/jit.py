@@ -15,17 +15,17 @@ from numba.core import event
 from numba.extending import overload
 
 from fastmatch.kernels.cache import attach_cache
-from fastmatch.kernels.compiler import Compiler
+from fastmatch.kernels.compiler import if_known, pipeline
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 OPTIONS = {
     "nogil": True,
     "error_model": "numpy",
-    "no_cfunc_wrapper": True,
-    "_nrt": False,
-    "pipeline_class": Compiler,
+    **if_known(no_cfunc_wrapper=True, _nrt=False),
+    **pipeline(),
 }
+INNER_OPTIONS = {**OPTIONS, **if_known(no_cpython_wrapper=True)}
 
 
 def kernel(function: Function) -> Function:
@@ -55,19 +55,19 @@ def frequent(function: Function) -> Function:
 
 def inner(function: Function) -> Function:
     """Compile a function that only kernels call. Python cannot call it."""
-    return cast(Function, numba.njit(**OPTIONS, no_cpython_wrapper=True)(function))
+    return cast(Function, numba.njit(**INNER_OPTIONS)(function))
 
 
 def inline(function: Function) -> Function:
     """As `inner`, for a small function in a hot loop, which LLVM must inline."""
-    compiled = numba.njit(**OPTIONS, no_cpython_wrapper=True, forceinline=True)(function)
+    compiled = numba.njit(**INNER_OPTIONS, forceinline=True)(function)
     return cast(Function, compiled)
 
 
 def summing(function: Function) -> Function:
     """As `inner`, for a sum whose terms may be regrouped, which lets it vectorise."""
     flags = {"reassoc", "contract"}
-    return cast(Function, numba.njit(**OPTIONS, no_cpython_wrapper=True, fastmath=flags)(function))
+    return cast(Function, numba.njit(**INNER_OPTIONS, fastmath=flags)(function))
 
 
 def generic(declaration: Function, *, inlined: bool = True) -> Function:
@@ -81,7 +81,7 @@ def generic(declaration: Function, *, inlined: bool = True) -> Function:
     def implementation(self: Any, *_: Any) -> Any:
         return getattr(self.instance_class, declaration.__name__)
 
-    options = {**OPTIONS, "forceinline": inlined, "no_cpython_wrapper": True}
+    options = {**INNER_OPTIONS, "forceinline": inlined}
     overload(declaration, jit_options=options, strict=False)(implementation)
     return declaration
 

@@ -7,14 +7,13 @@ our costs have them. So the tile is written with explicit vectors.
 from typing import Any
 
 import numba
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
-from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic
 
 _FEATURES = numba.config.CPU_FEATURES
-_FEATURES = get_host_cpu_features() if _FEATURES is None else _FEATURES
+_FEATURES = binding.get_host_cpu_features().flatten() if _FEATURES is None else _FEATURES
 _WIDE, _FUSED = "+avx512f" in _FEATURES, "+fma" in _FEATURES
 
 # A tile's sums and one row of operands must fit the registers: 32 with AVX-512, else 16.

@@ -4,8 +4,8 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
+from fastmatch.kernels.bits import trailing_zeros
 from fastmatch.kernels.geometry.association import Pairing
 from fastmatch.kernels.geometry.batch import BATCH, Hypotheses, enter
 from fastmatch.kernels.geometry.frames import Guess, Sample, Seeds, frame, volume

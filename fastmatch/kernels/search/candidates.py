@@ -1,8 +1,8 @@
 """Forward checking: after each placement, which labels are left to the levels ahead."""
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
+from fastmatch.kernels.bits import trailing_zeros
 from fastmatch.kernels.costs.protocol import BLOCK, Costs, clash, cost_of, edge_of, survey
 from fastmatch.kernels.costs.queries import node_cost
 from fastmatch.kernels.jit import inline
