@@ -79,6 +79,25 @@ class CommandLine(InFolder):
         """
 
 
+class ManyPairs(InFolder):
+    """The command line on two files of 20,000 named points, writing every pair."""
+
+    def setup(self):
+        from fastmatch.cli.main import main
+
+        folder, sides = self.make_folder(), planted_points(20_000, 20_000, 0.05, rng=0)[:2]
+        files = [
+            str(save_rows(folder / f"{name}.csv", side, "T{k},{x:.3f},{y:.3f}", "id,x,y"))
+            for name, side in zip("ab", sides, strict=True)
+        ]
+        self.run = lambda: main(["match", *files, "--json", "--out", str(folder / "pairs.csv")])
+        self.time_match()
+
+    def time_match(self):
+        with contextlib.redirect_stdout(io.StringIO()):
+            self.run()
+
+
 def timeraw_help():
     return "from fastmatch.cli.main import build_parser; build_parser().format_help()"
 
@@ -96,6 +115,18 @@ class Astroalign:
 
     def time_find_transform(self, _):
         self.find()
+
+
+def track_astroalign_false_match_rate():
+    """On short lists, which the drop-in also accepts by a rule of its own."""
+    from fastmatch.dropin.astroalign import MaxIterError, find_transform
+
+    rng, n_found = np.random.default_rng(0), 0
+    for _ in range(20):
+        with contextlib.suppress(MaxIterError):
+            find_transform(*rng.uniform(0, 1000, (2, 6, 2)))
+            n_found += 1
+    return n_found / 20
 
 
 class AstroalignImages:

@@ -68,14 +68,14 @@ def summary(template: LoadedSide, scene: LoadedSide, result: Result) -> Iterator
     yield from _verdict(result) if isinstance(result, fm.Match) else _optimum(result)
     if not _is_found(result):
         return
-    pairs = _pairs(template, scene, result.assignment.tolist())
+    pairs = _pairs(template, scene, result.assignment[:N_LISTED].tolist())
     titles = ["template" + " row" * (template.ids is None), "scene" + " row" * (scene.ids is None)]
-    rows = [titles, *([_shown(name) for name in pair] for pair in pairs[:N_LISTED])]
+    rows = [titles, *([_shown(name) for name in pair] for pair in pairs)]
     width = max(len(row[0]) for row in rows)
     yield ""
     yield from (f"{node:<{width}}  {partner}" for node, partner in rows)
-    if len(pairs) > N_LISTED:
-        yield f"... and {len(pairs) - N_LISTED} more; --out and --json give them all."
+    if n_more := len(result.assignment) - len(pairs):
+        yield f"... and {n_more} more; --out and --json give them all."
 
 
 def _shown(name: object) -> str:
@@ -89,8 +89,8 @@ def _verdict(match: "fm.Match") -> Iterator[str]:
         yield f"Not found. {with_flags(match.reason)}"
         return
     yield (
-        f"Found {len(match.mapping)} of {len(match.assignment)}: rmsd {match.rmsd:.3g}, "
-        f"noise {match.noise:.3g}, false alarms {match.false_alarms:.2g}."
+        f"Found {(match.assignment >= 0).sum()} of {len(match.assignment)}: "
+        f"rmsd {match.rmsd:.3g}, noise {match.noise:.3g}, false alarms {match.false_alarms:.2g}."
     )
     if match.transform:
         yield repr(match.transform)
@@ -148,11 +148,11 @@ def write_pairs(
         )
         for number, placement in enumerate((result, *others), 1):
             pairs = _pairs(template, scene, placement.assignment.tolist())
-            for row, pair in enumerate(pairs):
-                sure = (
-                    [f"{placement.confidence[row]:.4g}"] if isinstance(placement, fm.Match) else []
-                )
-                writer.writerow([*map(_as_text, pair), *[number] * numbered, *sure])
+            columns = [[_as_text(pair[side]) for pair in pairs] for side in (0, 1)]
+            columns += [[number] * len(pairs)] * numbered
+            if isinstance(placement, fm.Match):
+                columns.append([f"{sure:.4g}" for sure in placement.confidence.tolist()])
+            writer.writerows(zip(*columns, strict=True))
 
 
 def _as_text(name: object) -> object:

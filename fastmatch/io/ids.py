@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,8 @@ from fastmatch.model.tables import Table, as_array
 
 #: Arrow's ids are hashed if there are this many, and none has more than so many bytes.
 MANY, LONGEST = 10_000, 64
+#: One id made into text alone takes as long as this many in a batch.
+BATCH_SAVING = 32
 
 
 def with_ids(request: Request, table: Table) -> Table:
@@ -87,19 +90,29 @@ def _distinct_numbers(array: Any) -> Sequence[str] | None:
 
 
 class _LazyIds(Sequence[str]):
-    """An array of Arrow's or of NumPy's, whose items become text when they are asked for."""
+    """An array of Arrow's or of NumPy's, whose items become text when they are asked for.
+
+    Once that has taken as long as converting them all would, they are all converted.
+    """
 
     def __init__(self, array: Any) -> None:
-        self._array = array
+        self._array, self._patience = array, len(array) // BATCH_SAVING
+
+    @cached_property
+    def _all(self) -> list[str]:
+        return _texts(np.asarray(self._array))
 
     def __len__(self) -> int:
         return len(self._array)
 
     def __getitem__(self, key: Any) -> Any:
-        if not isinstance(key, slice):
-            row = range(len(self))[key]
-            return self[row : row + 1][0]
-        return list(map(cell_text, np.asarray(self._array[key]).tolist()))
+        if self._patience <= 0:
+            return self._all[key]
+        if isinstance(key, slice):
+            return _texts(np.asarray(self._array[key]))
+        row = range(len(self))[key]
+        text, self._patience = self[row : row + 1][0], self._patience - 1
+        return text
 
     def __iter__(self) -> Iterator[str]:
-        yield from self[:]
+        return iter(self._all)

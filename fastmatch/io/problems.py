@@ -6,7 +6,8 @@ import lzma
 import os
 import re
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -89,14 +90,21 @@ def _fault(lines: list[str], place: int, expected: str) -> ValueError:
     return ValueError(f"line {place + 1} is {lines[place].strip()[:80]!r}; expected {expected}.")
 
 
+def _blocks(lines: list[str]) -> Iterator[dict[str, list[int]]]:
+    """The places of each kind of line: before the first 'gm', and from each one on."""
+    starts = np.array(lines, "U2")  # which settle the kind of nearly every line
+    for place in np.flatnonzero((starts != "e ") & (starts != "a ")).tolist():
+        kind = "".join(lines[place].split(None, 1)[:1])
+        starts[place] = kind.ljust(2) if kind in FORMS else ""
+    for first, stop in pairwise([0, *np.flatnonzero(starts == "gm"), len(lines)]):
+        yield {
+            kind: (first + np.flatnonzero(starts[first:stop] == kind.ljust(2))).tolist()
+            for kind in FORMS
+        }
+
+
 def _read_dd(lines: list[str]) -> Problem | dict[tuple[int, int], Problem]:
-    blocks: list[dict[str, list[int]]] = [{kind: [] for kind in FORMS}]
-    for place, line in enumerate(lines):
-        kind = "".join(line.split(None, 1)[:1])
-        if kind == "gm":
-            blocks.append({kind: [] for kind in FORMS})
-        if kind in FORMS:
-            blocks[-1][kind].append(place)
+    blocks = list(_blocks(lines))
     if len(blocks) == 1:
         return _read_block(lines, blocks[0])
     if any(blocks[0].values()):

@@ -142,6 +142,8 @@ def _name(names: Sequence[Hashable] | None, row: int) -> Hashable:
 
 
 def _plain_name(name: object) -> object:
+    if type(name) is int or type(name) is str:
+        return name
     if isinstance(name, tuple):
         return list(map(_plain_name, name))
     if isinstance(name, float | np.floating):

@@ -306,7 +306,8 @@ def test_long_files_are_read_as_short_ones_are(read, monkeypatch, name, has_arro
             nodes = read(content)
         except ValueError as error:
             return str(error)
-        return nodes.values.tolist(), nodes.ids and (list(nodes.ids), nodes.ids[5])
+        by_row = [nodes.name(row) for row in range(len(nodes.values))]
+        return nodes.values.tolist(), by_row, nodes.ids and list(nodes.ids)
 
     content = long_file(*LONG[name])
     assert len(content) > text.LARGE
