@@ -126,7 +126,7 @@ def test_a_lattice_is_ambiguous_in_bounded_work():
 
 
 def test_too_many_occurrences_are_cut_off_and_say_so(monkeypatch):
-    monkeypatch.setattr("fastmatch.matching.graphs.call.MAX_OCCURRENCES", 50)
+    monkeypatch.setattr("fastmatch.matching.graphs.searches.MAX_OCCURRENCES", 50)
     match = fm.match_graphs(nx.path_graph(6), nx.complete_graph(30), all_occurrences=True)
     assert (match.found, match.finished, len(match.alternatives)) == (True, False, 49)
 

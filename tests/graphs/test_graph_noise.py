@@ -311,6 +311,12 @@ def test_time_limit_replaces_the_work_budget(monkeypatch):
     assert len(pairs & set(match(template, scene, time_limit=60).mapping.items())) >= 11
 
 
+def test_a_branch_led_astray_by_one_value_is_grown_again():
+    """In a near tree, some leaves cannot be told from their scene's other neighbours."""
+    cases = [planted_graph(40, 2000, 0.01, degree=8, rng=seed) for seed in range(12)]
+    assert np.mean([case.accuracy(match(*case[:2]).assignment) for case in cases]) > 0.9
+
+
 def test_most_missing_from_a_large_sparse_template():
     n_right = n_found = 0
     for seed in range(2):

@@ -94,6 +94,7 @@ def grow(
                 _save(placed, nodes, unsaved, best)
                 unsaved = 0
             _retract(pair, placed, trail, depth)
+            progress = progress if depth else work  # each first choice has its own patience
         cursor = frames[depth, CURSOR]
         tired = work > limits.allowance or (peak >= 0 and work - progress > limits.patience)
         descended = (

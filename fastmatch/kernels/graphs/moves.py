@@ -132,6 +132,9 @@ def _choose(
     starts, prospect = pair.scene.starts, prospect_of(pair, weights, placed, node, n_placed)
     first, second, absent = _anchors(pair, weights, placed, prospect, n_placed)
     present, work = absent, 8 + prospect.n_links
+    if own < 0 and prospect.ceiling <= absent:
+        state.confidence[node] = 0.0
+        return own, work
     if own >= 0:
         present, _ = _score(pair, weights, placed, prospect, own, -math.inf)
         state.seen[own] = node

@@ -1,22 +1,16 @@
 """Whole networks: relaxation from the likeness of nodes, and again from the part that fits best."""
 
 import math
-from functools import cached_property
-from itertools import count
-from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from fastmatch.kernels.graphs.beliefs import Beliefs, Schedule, normalise, update
 from fastmatch.kernels.graphs.gain import Weights
-from fastmatch.kernels.graphs.null import N_CONTEXTS
 from fastmatch.matching.graphs.evidence import FEW_LOST, OVERHEAD, GraphFit
-from fastmatch.matching.graphs.null import contexts_of
+from fastmatch.matching.graphs.likeness import FIRST_VIEW, N_COMPARED, Likeness, View
 from fastmatch.matching.graphs.pieces import components
 from fastmatch.matching.graphs.query import SLICE
 from fastmatch.matching.graphs.refine import HOPE, LocalSearch, Mask
-from fastmatch.model.graphs import Adjacency
 from fastmatch.model.inputs import Floats, Ints
 
 #: The candidates kept for each node.
@@ -24,12 +18,6 @@ WIDTH = 8
 #: Over so many steps, support counts for more and likeness for less.
 N_STEPS = 12
 SHARPNESS, TRUST = np.geomspace(8, 32, N_STEPS), np.geomspace(4, 1, N_STEPS)
-#: The nodes of highest degree, up to this many at once, are compared with each other in full.
-N_COMPARED = 1500
-#: The bins of a histogram in a profile.
-N_BINS = 7
-#: Likeness is halved at this many times the typical squared distance to the nearest profile.
-TOLERANCE = 5.0
 #: The noise that is assumed at first, as a share of each attribute's spread.
 FIRST_NOISE = 0.3
 #: Relaxation starts again from the core, at most so often, while that adds this share of evidence.
@@ -40,21 +28,7 @@ ONE_PART = 0.8
 FAINT = 0.02
 #: Nodes that are not this sure after so many steps, as along chains, are also placed by growth.
 SURE, EARLY = 0.7, 2
-#: How far a blurred profile moves, in units of the tolerance.
-BLUR = 2.0
 NO_POOL = np.empty(0, np.int64)
-
-
-class View(NamedTuple):
-    """What goes into a profile. A `correction` of 1 suits edges or nodes that are lost evenly."""
-
-    with_attributes: bool
-    correction: float
-    with_triangles: bool = False
-    blur: int = 0  # unless 0, it seeds noise on the profiles, so that relaxation sets off elsewhere
-
-
-FIRST_VIEW = View(True, 0.5)
 
 
 class Aligner:
@@ -62,14 +36,12 @@ class Aligner:
 
     def __init__(self, local: LocalSearch) -> None:
         self.local, self.scorer, self.query = local, local.scorer, local.query
-        self.noise = self.scorer.level(FIRST_NOISE)
+        self.likeness, self.noise = Likeness(self.query), self.scorer.level(FIRST_NOISE)
         self.weights = self.scorer.weights(self.noise, HOPE)
-        self._blurs = count(1)
-        self._views: dict[View, tuple[Floats, Floats]] = {}
 
     def align(self, start: Ints, view: View = FIRST_VIEW) -> tuple[GraphFit, Floats]:
         """The best placement reached from the pairs in `start`, and the belief in each pair."""
-        profiles = self._profiles(view)
+        profiles = self.likeness.profiles(view)
         fit, belief = self._relaxed(start, profiles, None)
         for _ in range(MAX_RESTARTS):
             if self.query.budget.exhausted or not fit.n_pairs:
@@ -85,30 +57,6 @@ class Aligner:
             if progress < PROGRESS * abs(fit.evidence):
                 break
         return fit, belief
-
-    @property
-    def other_views(self) -> list[View]:
-        """A useless attribute may hide the likeness, and so may degrees that are unlike or even."""
-        ours, theirs = self.query.template, self.query.pair.scene
-        is_bare = not (
-            len(self.scorer.given) > self.scorer.with_degrees
-            or ours.node_labels.any()
-            or ours.arc_labels.any()
-        )
-        ratio = (ours.degrees.mean() + 1) / (theirs.degrees.mean() + 1)
-        views = [View(False, 0.5)] * (not is_bare) + [View(True, 1.0)] * bool(abs(ratio - 1) > 0.1)
-        return [*views, View(True, 0.5, with_triangles=True)]
-
-    @cached_property
-    def is_regular(self) -> bool:
-        """Whether most nodes have the profile of another, as in a lattice."""
-        profiles = self._profiles(FIRST_VIEW)[0]
-        hashes = profiles @ np.sqrt(np.arange(2, 2 + profiles.shape[1]))
-        return 2 * len(np.unique(hashes.round(9))) < len(hashes)
-
-    def blurred(self) -> View:
-        """A view that has not been taken yet."""
-        return FIRST_VIEW._replace(blur=next(self._blurs))
 
     def _relaxed(
         self, start: Ints, profiles: tuple[Floats, Floats], earlier: GraphFit | None
@@ -210,28 +158,6 @@ class Aligner:
         core = np.where(good & (parts == sizes.argmax()), assignment, -1)
         return core, float(sizes.max() / max(sizes.sum(), 1))
 
-    def _profiles(self, view: View) -> tuple[Floats, Floats]:
-        """Each side's profiles, in units of their tolerance."""
-        query, directed = self.query, self.query.pair.directed
-        if not query.whole:
-            return np.zeros((query.n_template, 0)), np.zeros((query.n_scene, 0))
-        if view not in self._views:
-            blocks = _blocks(query.template, query.pair.scene, directed, view)
-            ours, theirs = self._scaled(np.hstack(blocks))
-            if view.blur:
-                rng = np.random.default_rng(view.blur)
-                return ours + rng.normal(0, BLUR / ours.shape[1] ** 0.5, ours.shape), theirs
-            self._views[view] = ours, theirs
-        return self._views[view]
-
-    def _scaled(self, profiles: Floats) -> tuple[Floats, Floats]:
-        ours, theirs = np.split(profiles, [self.query.n_template])
-        hubs = ours[np.argsort(-ours[:, 0])[:N_COMPARED][:: 1 + min(len(ours), N_COMPARED) // 64]]
-        squares = (theirs**2).sum(axis=1) - 2 * hubs @ theirs.T
-        nearest = np.median(squares.min(axis=1) + (hubs**2).sum(axis=1))
-        unit = math.sqrt(TOLERANCE * max(nearest, 1e-3))
-        return ours / unit, theirs / unit
-
 
 def _rounded(beliefs: Beliefs) -> Ints:
     """Take the pairs one-to-one, in the order of their beliefs."""
@@ -244,53 +170,3 @@ def _rounded(beliefs: Beliefs) -> Ints:
         if assignment[row] < 0 and not is_taken[column]:
             assignment[row], is_taken[column] = column, True
     return assignment
-
-
-def _blocks(template: Adjacency, scene: Adjacency, directed: bool, view: View) -> list[Floats]:
-    """Features of the template's nodes and then the scene's, in blocks of like variance.
-
-    They are the log degree, and the shares of a node's arcs that pass each quantile of the degree
-    at the far end, that come in, that lie in triangles, that pass each quantile of a value, and
-    that have each label. Degrees are divided by their side's mean, to the power `view.correction`.
-    """
-    sides, sizes = (template, scene), [len(template.node_labels), len(scene.node_labels)]
-    scales = [max(side.degrees.mean(), 1) for side in sides]
-    logs = [
-        np.log(np.maximum(side.degrees, 1) / scale**view.correction)
-        for side, scale in zip(sides, scales, strict=True)
-    ]
-    own, degrees = np.concatenate(logs), np.r_[template.degrees, scene.degrees]
-    ends = np.r_[template.keys >> 1, sizes[0] + (scene.keys >> 1)]
-    starts = np.r_[0, degrees.cumsum()]
-    shares = np.repeat(1 / np.maximum(degrees, 1), degrees)
-    over_ends = sparse.csr_array((shares, ends, starts), (len(own), len(own)))
-    over_arcs = sparse.csr_array((shares, np.arange(len(ends)), starts), (len(own), len(ends)))
-    blocks = [own[:, None], over_ends @ _thresholds(own, own[ends])]
-    if directed:
-        blocks.append(over_arcs @ (np.r_[template.keys, scene.keys][:, None] & 1))
-    if view.with_triangles:
-        contexts = np.concatenate([contexts_of(side) for side in sides])
-        blocks.append(over_arcs @ (contexts[:, None] % N_CONTEXTS > np.arange(N_CONTEXTS - 1)))
-        blocks.append(over_ends @ blocks[-1])
-    on_nodes = [(side.node_values, side.node_labels) for side in sides]
-    on_arcs = [(side.arc_values[side.first_rows], side.arc_labels) for side in sides]
-    for over, both in ((over_ends, on_nodes), (over_arcs, on_arcs)) if view.with_attributes else ():
-        values, labels = map(np.concatenate, zip(*both, strict=True))
-        blocks += [over @ _thresholds(column, column) for column in values.T[:2]]
-        if labels.any():
-            blocks.append(over @ np.eye(N_BINS)[labels % N_BINS])
-    return [
-        block * min(block.shape[1], 4) ** 0.5 / max(math.sqrt(block.var(axis=0).sum()), 1e-9)
-        for block in blocks
-    ]
-
-
-def _thresholds(values: Floats, population: Floats) -> Floats:
-    """(n, N_BINS): how far each value has passed each quantile, from 0 to 1; 1/2 if unknown."""
-    ranked = np.sort(population[population == population])
-    if not len(ranked):
-        return np.zeros((len(values), N_BINS))
-    quantiles = ranked[(np.arange(1, 2 * N_BINS, 2) * len(ranked)) // (2 * N_BINS)]
-    widths = np.maximum(np.gradient(quantiles), (quantiles[-1] - quantiles[0] or 1) / (4 * N_BINS))
-    passed: Floats = np.nan_to_num((values[:, None] - quantiles) / (2 * widths)).clip(-0.5, 0.5)
-    return passed + 0.5

@@ -41,7 +41,8 @@ class GraphFit(NamedTuple):
     evidence: float
     noise: Floats  # for each column: the nodes', then the edges'
     weights: Weights
-    images: Ints
+    images: Ints  # for each row of the template's arc values, the scene's, LOST or UNTESTED
+    gains: Floats  # what each node adds to the evidence
     miss: float  # the share of its edges that are lost, of those that chance would not supply
     n_pairs: int
     n_pieces: int
@@ -96,8 +97,6 @@ class Scorer:
             n_links=np.zeros(n_template, np.int64),
             links=np.empty(2 * n_template + 1, np.int64),
         )
-        #: What each node gained in the placement that was weighed last.
-        self.gains = np.empty(n_template)
         self._queue = np.empty(n_template, np.int64), np.empty(n_template, np.int64)
 
     def noise(self, estimate: Floats) -> Floats:
@@ -151,7 +150,9 @@ class Scorer:
 
     def weigh(self, assignment: Ints, noise: Floats, weights: Weights) -> GraphFit:
         query, n_known = self.query, len(self.query.known_nodes)
-        ledger = Ledger(np.empty(len(weights.arc_peaks), np.int64), self.gains, *self._queue)
+        ledger = Ledger(
+            np.empty(len(weights.arc_peaks), np.int64), np.empty(len(assignment)), *self._queue
+        )
         gain, *counts = weigh(
             self.pair, weights, self.placed, assignment, self.order, n_known, ledger
         )
@@ -167,7 +168,7 @@ class Scorer:
         could_tell = float(self._telling @ (ledger.images != UNTESTED)) + PRIOR_EDGES
         miss = min((int(np.count_nonzero(ledger.images == LOST)) + 1) / could_tell, 0.5)
         return GraphFit(
-            assignment, float(gain), noise, weights, ledger.images, miss, n_pairs, *counts
+            assignment, float(gain), noise, weights, *ledger[:2], miss, n_pairs, *counts
         )
 
     def refit(self, fit: GraphFit) -> GraphFit:

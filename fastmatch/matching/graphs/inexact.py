@@ -10,6 +10,7 @@ import numpy as np
 
 from fastmatch.kernels.graphs.seeds import Root
 from fastmatch.matching.driver import Stream, search
+from fastmatch.matching.graphs.confidence import with_variants
 from fastmatch.matching.graphs.evidence import CLEAR, LEAST_DEGREE_NOISE, GraphFit, Scorer
 from fastmatch.matching.graphs.growth import FEW_MISSING, WHOLE, Growths, Level, LossModel
 from fastmatch.matching.graphs.query import SLICE, Query
@@ -19,7 +20,8 @@ from fastmatch.matching.verdict import CONVINCING, MAX_ALTERNATIVES, Placement, 
 from fastmatch.model.inputs import Floats, Ints
 
 if TYPE_CHECKING:
-    from fastmatch.matching.graphs.alignment import Aligner, View
+    from fastmatch.matching.graphs.alignment import Aligner
+    from fastmatch.matching.graphs.likeness import View
 
 #: The levels of noise, as shares of each attribute's spread. The last would use up any budget.
 LADDER = (0.004, 0.015, 0.035, 0.07, 0.14, 0.3)
@@ -34,8 +36,6 @@ SMALL = 50
 QUICK_CHOICES, QUICK_DIP = 4.0, 2.5
 #: Below this evidence, what is not a faithful copy earns a harder search for rivals.
 DOUBTFUL = 50.0
-#: A variant that moves less of a placement than this is a rival only if it ties exactly.
-NOTABLE = 0.2
 #: Networks that have lost so few edges are not alike by chance, unless they are regular.
 NO_DECOYS = 0.15
 
@@ -112,9 +112,9 @@ class GraphMatcher:
         streams: list[Stream] = []
         is_network = query.whole and query.n_template > SMALL
         if is_network:
-            if fit.miss > NO_DECOYS or self.aligner.is_regular or not self.beliefs:
+            if fit.miss > NO_DECOYS or self.aligner.likeness.is_regular or not self.beliefs:
                 streams.append(Task(1.0, 0.5, 1.0, 2, run=partial(self._decoys, fit)))
-            if not (self.aligner.is_regular or effort > 1):
+            if not (self.aligner.likeness.is_regular or effort > 1):
                 return streams
         least = LADDER[0] * self.scorer.spread
         level = Level(self.scorer, self.scorer.noise(np.maximum(1.2 * fit.noise, least)))
@@ -150,8 +150,10 @@ class GraphMatcher:
     def _aligned(self, number: int) -> Iterator[GraphFit]:
         """The first view, unless the opening has had it; the other views; then blurred ones."""
         if number:
-            views = self.aligner.other_views[number - 1 :]
-            yield self._align(self.query.known, views[0] if views else self.aligner.blurred())
+            views = self.aligner.likeness.other_views[number - 1 :]
+            yield self._align(
+                self.query.known, views[0] if views else self.aligner.likeness.blurred()
+            )
         elif not self.is_large:
             yield self._align(self.query.known)
 
@@ -164,7 +166,7 @@ class GraphMatcher:
         """Relaxation from blurred profiles. Among look-alikes it ends as well, but elsewhere."""
         if best.assignment.tobytes() not in self.beliefs and not number:
             yield self._align(best.assignment)
-        yield self._align(self.query.known, self.aligner.blurred())
+        yield self._align(self.query.known, self.aligner.likeness.blurred())
 
     def _grown(self, stream: Growths, pool: Pool) -> Iterator[GraphFit]:
         """Grow from the next of the root's candidates, until one convinces or a slice is done.
@@ -172,7 +174,6 @@ class GraphMatcher:
         Each root is taken once with its short cycles first, and then in random orders.
         """
         query, local, roots = self.query, self.local, stream.roots
-        best = pool.kept[0] if pool.kept and pool.kept[0].evidence > DOUBTFUL else None
         turn, place = divmod(stream.drawn + stream.offset, len(roots))
         root = roots[place]
         if stream.rank is None:
@@ -195,8 +196,7 @@ class GraphMatcher:
         if stream.cursor >= len(candidates):
             stream.drawn, stream.cursor, stream.rank = stream.drawn + 1, 0, None
         if peak > stream.promising and _is_new(seed, pool):
-            bar = best.evidence / 2 if best and best.faithful else -math.inf
-            yield local.polish(seed, stream.noise, stream.weights, bar)
+            yield local.polish(seed, stream.noise, stream.weights, _bar(pool))
         elif stream.promising >= peak > stream.record:
             stream.record, stream.seed = peak, seed
         # Pieces may convince together, though none does alone.
@@ -220,31 +220,11 @@ class GraphMatcher:
             for one in pool.kept[1:]
             if all_occurrences or one.evidence >= min(floor, copies if one.faithful else floor)
         ]
-        belief = self.beliefs.get(best.assignment.tobytes())
-        fit, support = self.local.pruned(best.pose)
-        if fit is not best.pose:
-            best = scorer.placement(fit)._replace(evidence=best.evidence, penalty=best.penalty)
-        confidence, runners_up = self.local.doubts(best.pose)
-        variants = []
-        for fit in self.local.variants(best.pose, confidence, runners_up):
-            moved, loss = fit.assignment != best.assignment, best.evidence - fit.evidence
-            confidence[moved] = np.minimum(confidence[moved], 1 / (1 + math.exp(-max(loss, 0))))
-            if loss < 1e-6 or np.count_nonzero(moved) >= max(2, NOTABLE * best.n_pairs):
-                variants.append(
-                    self.scorer.placement(fit)._replace(evidence=best.evidence - abs(loss))
-                )
-        # Relaxation sees symmetries that move many nodes, and the local odds see what it missed.
-        if belief is not None:
-            confidence = np.minimum((confidence + belief) / 2, np.maximum(belief, confidence / 2))
-        confidence = np.minimum(confidence, support)
         listed = [
             pool.judged(one)._replace(confidence=self.local.doubts(one.pose)[0])
             for one in others[: None if all_occurrences else MAX_ALTERNATIVES]
         ]
-        for one in (best, *variants):
-            shared = confidence * (one.assignment >= 0)
-            listed.append(one._replace(penalty=best.penalty, confidence=shared))
-        return listed
+        return listed + with_variants(self.local, best, self.beliefs.get(best.assignment.tobytes()))
 
 
 def _is_large(query: Query) -> bool:
@@ -253,11 +233,21 @@ def _is_large(query: Query) -> bool:
 
 
 def _is_new(seed: Ints, pool: Pool) -> bool:
-    """Whether a growth holds anything that each placement in the pool lacks."""
-    placed = seed >= 0
-    return bool(placed.any()) and not any(
-        (one.assignment[placed] == seed[placed]).all() for one in pool.kept
-    )
+    """Whether a growth is neither part of a kept placement nor a variant of a convincing one."""
+    count = np.count_nonzero(placed := seed >= 0)
+    for one in pool.kept:
+        shared = np.count_nonzero(one.assignment[placed] == seed[placed])
+        if shared == count or (one.convincing and shared > count / 2 and one.n_pairs >= count):
+            return False
+    return bool(count)
+
+
+def _bar(pool: Pool) -> float:
+    """The evidence from which a growth earns the costlier moves. Far behind the best, none does."""
+    if not pool.kept or not (best := pool.kept[0]).convincing:
+        return -math.inf
+    is_clear = best.faithful and best.evidence > DOUBTFUL
+    return best.evidence / 2 if is_clear else min(best.evidence / 2 + 2 * FLOOR, 0.0)
 
 
 def inexact_placements(query: Query, given: Floats, all_occurrences: bool) -> list[Placement]:

@@ -10,6 +10,7 @@ from fastmatch.kernels.graphs.arcs import Pair
 from fastmatch.kernels.graphs.order import fill_plan
 from fastmatch.kernels.graphs.profile import FULL, Domains, estimate_domains
 from fastmatch.matching.graphs.scene import GraphIndex, profiles_of
+from fastmatch.matching.known import inverted
 from fastmatch.model.graphs import Adjacency
 from fastmatch.model.inputs import Ints
 from fastmatch.model.limits import Budget
@@ -54,6 +55,13 @@ class Query:
         self.finished = True
         #: The noise past which a placement might have been overlooked.
         self.reach = math.inf
+
+    @cached_property
+    def turned(self) -> "Query":
+        """The search for the scene inside the template."""
+        index = GraphIndex(self.template, self.index.directed, self.index.n_labels)
+        known = inverted(self.known, self.n_scene)
+        return Query(self.index.graph, index, self.pair.induced, known, self.budget)
 
     def complement(self) -> "Query | None":
         """Where most pairs of nodes have a plain edge, the pairs that have none say more.

@@ -1,13 +1,14 @@
-"""From a seed to the best placement near it, how sure its pairs are, and the variants that tie."""
+"""Local search: from a seed to the best placement near it."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastmatch.kernels.graphs.gain import Weights
-from fastmatch.kernels.graphs.grow import JITTER, RANK, Limits, Trail
+from fastmatch.kernels.graphs.grow import RANK, Limits, Trail
 from fastmatch.kernels.graphs.moves import Sweep, sweep
 from fastmatch.kernels.graphs.seeds import Root, Workspace, grow_from
 from fastmatch.kernels.graphs.weigh import LOST
@@ -26,10 +27,10 @@ MAX_ROUNDS = 8
 N_TRIES = 8
 #: The part found first fits best, so growth is also tried at these log odds, and this much noise.
 HOPE, WIDER = 2.5, 1.7
-#: Growths with ties broken at random, in search of variants.
+#: Tries at ruin and recreate.
 N_REGROWTHS = 4
-#: The layers of leaves that `support` peels off.
-N_LAYERS = 6
+#: A pendant branch is up to this many nodes deep.
+N_LAYERS = 12
 Mask = NDArray[np.bool_]
 ANYWHERE = np.zeros(1, np.int64)
 
@@ -88,9 +89,8 @@ class LocalSearch:
         for _ in range(MAX_ROUNDS):
             start = fit
             fit = self._revised(self._extended(fit))
-            if fit.evidence > bar:
-                fit = self._with_pieces(fit)
-                fit = self._regrown(fit) if fit is start else fit
+            for move in (self._rebranched, self._with_pieces, self._regrown):
+                fit = move(fit) if fit is start and fit.evidence > bar else fit
             if fit is start or self.budget.exhausted:
                 break
             fit = _better(fit, scorer.refit(fit))
@@ -98,29 +98,30 @@ class LocalSearch:
 
     def better(self, fit: GraphFit, assignment: Ints) -> GraphFit:
         """Whichever has more evidence, under the model of `fit`."""
-        return _better(fit, self._weighed(fit, assignment))
+        return _better(fit, self.weighed(fit, assignment))
 
-    def _weighed(self, fit: GraphFit, assignment: Ints) -> GraphFit:
+    def weighed(self, fit: GraphFit, assignment: Ints) -> GraphFit:
         if (assignment == fit.assignment).all():
             return fit
         return self.scorer.weigh(assignment, fit.noise, fit.weights)
 
-    def _grown(self, weights: Weights, fixed: Ints, rank: Ints, salt: int = 0) -> Ints:
+    def grown(
+        self, weights: Weights, fixed: Ints, rank: Ints, salt: int = 0, hurry: int = 1
+    ) -> Ints:
         """The best growth from the border of what is fixed."""
         patience = self.patience + STAMINA * int(np.count_nonzero(fixed < 0))
-        patience //= 8 if salt else 1  # a variant is met at once or not at all
         toll = math.log1p(math.exp(min(weights.bonus, math.log(2))))
-        limits = Limits(-DROP, DROP, toll, patience, 4 * SLICE, salt)
+        limits = Limits(-DROP, DROP, toll, patience // hurry, 4 * SLICE, salt)
         return self.grow(weights, fixed, Root(-1, ANYWHERE, math.inf), rank, limits)[2]
 
     def _extended(self, fit: GraphFit) -> GraphFit:
         if not fit.n_bordering:
             return fit
         scorer, rank = self.scorer, self.query.plan(np.flatnonzero(fit.assignment >= 0))[1]
-        best = self.better(fit, self._grown(fit.weights, fit.assignment, rank))
+        best = self.better(fit, self.grown(fit.weights, fit.assignment, rank))
         noise = scorer.noise(WIDER * fit.noise)
         hopeful = fit._replace(noise=noise, weights=scorer.weights(noise, HOPE))
-        grown = self._weighed(hopeful, self._grown(hopeful.weights, fit.assignment, rank))
+        grown = self.weighed(hopeful, self.grown(hopeful.weights, fit.assignment, rank))
         return best if grown is hopeful else _better(best, scorer.refit(grown))
 
     def _regrown(self, fit: GraphFit) -> GraphFit:
@@ -138,14 +139,52 @@ class LocalSearch:
             fit = _better(fit, self.regrow(fit, lifted, max(fit.weights.bonus, 0.2), turn))
         if fit.evidence <= 0:
             return fit
-        sure = self._weighed(fit, np.where(self.doubts(fit)[0] > 0.99, fit.assignment, -1))
+        sure = self.weighed(fit, np.where(self.doubts(fit)[0] > 0.99, fit.assignment, -1))
         return _better(fit, self._revised(self._with_pieces(sure)))
+
+    def _rebranched(self, fit: GraphFit) -> GraphFit:
+        """Lift each pendant branch in turn, and grow it again from each choice for its first node.
+
+        One value that agrees by chance leads a whole branch astray, and single moves cannot tell.
+        """
+        if fit.evidence < -DROP or not self.scorer.numeric.any():
+            return fit
+        count, branches = self.query.n_template, []
+        below: dict[int, list[int]] = defaultdict(list)
+        for leaves, parents in self.layers(fit):
+            for node, parent in zip(leaves.tolist(), parents.tolist(), strict=True):
+                below[parent] += (branch := [node, *below[node]])
+                branches += [(branch, parent)] * (len(branch) > 1)
+        # In a large template, only those that fit worst can be afforded.
+        branches.sort(key=lambda one: fit.gains[one[0]].mean())
+        with self.budget.at_most(2 * SLICE + 20 * self.query.size):
+            for branch, parent in branches:
+                with_siblings = list(dict.fromkeys(branch + below[parent]))
+                for lifted in (branch, with_siblings)[: 1 + (with_siblings != branch)]:
+                    if self.budget.exhausted:
+                        return fit
+                    fixed, rank = fit.assignment.copy(), np.full(count, count - 1)
+                    fixed[lifted], rank[lifted] = -1, np.arange(len(lifted))
+                    fit = self.better(fit, self.grown(fit.weights, fixed, rank, hurry=4))
+        return fit
+
+    def layers(self, fit: GraphFit) -> Iterator[Ints]:
+        """Peel the leaves off the matched edges, again and again; yield them and their parents."""
+        template, count = self.query.template, self.query.n_template
+        ends = template.ends[:, fit.images[template.first_rows] >= 0]
+        for _ in range(N_LAYERS):
+            is_leaf = (np.bincount(ends.ravel(), minlength=count) == 1) & (self.query.known < 0)
+            ends = np.where(is_leaf[ends[0]], ends, ends[::-1])
+            if not (pendant := is_leaf[ends[0]] & ~is_leaf[ends[1]]).any():
+                return
+            yield ends[:, pendant]
+            ends = ends[:, ~pendant]
 
     def regrow(self, fit: GraphFit, lifted: Mask, bonus: float = DROP, seed: int = 0) -> GraphFit:
         """Grow into the lifted nodes and those without a partner, in a random order."""
         rank = np.random.default_rng([fit.n_pairs, seed]).permutation(len(lifted))
         fixed = np.where(lifted, -1, fit.assignment)
-        return self._weighed(fit, self._grown(fit.weights._replace(bonus=bonus), fixed, rank))
+        return self.weighed(fit, self.grown(fit.weights._replace(bonus=bonus), fixed, rank))
 
     def _sweep(
         self, fit: GraphFit, moving: bool, visited: Mask | bool = True
@@ -190,70 +229,16 @@ class LocalSearch:
                     assignment = grown
                     # In a large placement, weighing costs more than seeking a small piece.
                     if np.count_nonzero(grown >= 0) > 1.001 * fit.n_pairs:
-                        fit = self._weighed(fit, grown)
+                        fit = self.weighed(fit, grown)
                         n_tries += 2 * (fit.evidence > best.evidence)
                         best = _better(best, fit)
                 n_tries -= 1
-        return _better(best, self._weighed(fit, assignment))
-
-    def pruned(self, fit: GraphFit) -> tuple[GraphFit, Floats]:
-        """The placement less its improbable branches, and the probability of each node's branch.
-
-        One value that agrees by chance brings more behind it, which single moves cannot take away.
-        """
-        support = np.ones(self.query.n_template)
-        for _ in range(MAX_ROUNDS if fit.n_bordering and self.scorer.numeric.any() else 0):
-            support = self._support(fit)
-            less = self._weighed(fit, np.where(support > 0.5, fit.assignment, -1))
-            if less is fit or (less := self.scorer.refit(less)).evidence < fit.evidence - DROP:
-                break
-            fit = less
-        return fit, support
-
-    def _support(self, fit: GraphFit) -> Floats:
-        """Belief propagation on the pendant trees of the matched edges."""
-        template, count = self.query.template, self.query.n_template
-        self.scorer.weigh(fit.assignment, fit.noise, fit.weights)
-        ends = template.ends[:, fit.images[template.first_rows] >= 0]
-        (near, far), is_placed = template.ends, fit.assignment >= 0
-        n_links, toll = np.bincount(far, is_placed[near], count), np.logaddexp(fit.weights.bonus, 0)
-        # A neighbour that only this node could have revealed, and did not, counts against it.
-        n_unseen = np.bincount(near, ~is_placed[far] & (n_links[far] == 1), count)
-        odds, peeled = self.scorer.gains + fit.weights.bonus - toll * n_unseen, []
-        for _ in range(N_LAYERS):
-            is_leaf = (np.bincount(ends.ravel(), minlength=count) == 1) & (self.query.known < 0)
-            pendant = is_leaf[ends[0]] & ~is_leaf[ends[1]]  # an edge is seen from its later end
-            leaves, parents = ends[:, pendant]
-            odds += np.bincount(parents, np.logaddexp(odds[leaves], 0) - toll, count)
-            peeled.append((leaves, parents))
-            ends = ends[:, ~pendant]
-        support = np.ones(count)
-        for leaves, parents in reversed(peeled):
-            support[leaves] = support[parents] * np.exp(-np.logaddexp(-odds[leaves], 0))
-        return support
+        return _better(best, self.weighed(fit, assignment))
 
     def doubts(self, fit: GraphFit) -> tuple[Floats, Ints]:
         """The probability of each pair given all the others, and each node's next best partner."""
         state = self._sweep(fit, False)[1]
         return state.confidence, state.runners_up
-
-    def variants(self, fit: GraphFit, confidence: Floats, runners_up: Ints) -> Iterator[GraphFit]:
-        """Placements that move some nodes and fit about as well, perhaps with repeats."""
-        assignment, placed = fit.assignment, np.flatnonzero(fit.assignment >= 0)
-        tied = np.flatnonzero((abs(confidence - 0.25) < 0.25 + 1e-9) & (runners_up >= 0))
-        trials = []
-        for node in tied[assignment[tied] >= 0][:N_REGROWTHS].tolist():
-            trials.append(np.where(assignment == runners_up[node], assignment[node], assignment))
-            trials[-1][node] = runners_up[node]
-        for salt in range(1, 1 + N_REGROWTHS * (len(placed) * STAMINA < SLICE // 40)):
-            fixed, node = self.query.known.copy(), placed[salt * len(placed) // (N_REGROWTHS + 1)]
-            fixed[node] = assignment[node]
-            trials.append(self._grown(fit.weights, fixed, self.scorer.rank, salt))
-        for trial in trials:
-            variant = self._weighed(fit, trial)
-            is_whole = variant is not fit and variant.n_pairs >= fit.n_pairs
-            if is_whole and variant.evidence > fit.evidence - JITTER:
-                yield variant
 
 
 def _better(fit: GraphFit, other: GraphFit) -> GraphFit:
