@@ -43,10 +43,15 @@ def most_linked_first(count: int, links: Ints) -> Ints:
     """The order of the subgraph search, which closes cycles early, from the most linked node."""
     if len(links) == count * (count - 1) // 2:
         return np.arange(count)
-    near, far = np.unique(np.vstack([links, links[:, ::-1]]), axis=0).T
-    starts, rows = near.searchsorted(np.arange(count + 1)), np.empty((7, count), np.int64)
+    (starts, far), rows = adjacency_lists(count, links), np.empty((7, count), np.int64)
     fill_plan(starts, 2 * far, (-np.diff(starts)).argsort(kind="stable"), 0, rows)
     return np.array(rows[0])
+
+
+def adjacency_lists(count: int, links: Ints) -> tuple[Ints, Ints]:
+    """Where each node's neighbours start, and those neighbours, with links taken both ways."""
+    near, far = np.unique(np.vstack([links, links[:, ::-1]]), axis=0).T
+    return near.searchsorted(np.arange(count + 1)), far.copy()
 
 
 def is_rarer_backwards(job: SolveJob) -> bool:

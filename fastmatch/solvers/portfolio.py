@@ -22,13 +22,14 @@ from fastmatch.solvers.incumbent import Incumbent, Slices
 from fastmatch.solvers.job import Answer, Map, SolveJob, thread_map
 from fastmatch.solvers.search.conclusion import conclude
 from fastmatch.solvers.search.starts import GREEDY_SHARE
-from fastmatch.solvers.search.strategy import PassSchedule
+from fastmatch.solvers.search.strategy import WORK_A_CANDIDATE, PassSchedule
 
 DEFAULT_WORK = 4e8
 PATIENCE = 1e8
-"""In look-ups: the default budget, and how long the answer must stand still to stop sooner."""
-WORK_A_CANDIDATE = 300
-"""What each candidate adds to the default budget; patience grows in proportion."""
+"""In look-ups: the default budget, and how long the answer must stand still to stop sooner.
+
+Both grow in proportion with the candidates.
+"""
 FAVOUR = 16
 """While the local search keeps improving the answer, its weight is this many times as large."""
 HEAD_STARTS = {"qap": 2**16, "affinity": 2**17, "tables": 2**20}

@@ -14,11 +14,11 @@ def bits_below(_: Any, values: Any, start: Any, limit: Any) -> Any:
     """An integer whose bit n says whether values[start + n] < limit, for a BLOCK of values."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        block, worker = ir.VectorType(ir.DoubleType(), BLOCK), ir.IntType(32)
+        block, index = ir.VectorType(ir.DoubleType(), BLOCK), ir.IntType(32)
         data = context.make_array(values)(context, builder, arguments[0]).data
         pointer = builder.bitcast(builder.gep(data, [arguments[1]]), block.as_pointer())
-        single = builder.insert_element(block(ir.Undefined), arguments[2], worker(0))
-        limits = builder.shuffle_vector(single, single, ir.VectorType(worker, BLOCK)(None))
+        single = builder.insert_element(block(ir.Undefined), arguments[2], index(0))
+        limits = builder.shuffle_vector(single, single, ir.VectorType(index, BLOCK)(None))
         below = builder.fcmp_ordered("<", builder.load(pointer, align=8), limits)
         return builder.bitcast(below, ir.IntType(BLOCK))
 

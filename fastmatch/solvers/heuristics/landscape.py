@@ -21,6 +21,7 @@ from fastmatch.model.pairs.flows import FlowPairs
 from fastmatch.model.problem import Problem
 from fastmatch.solvers.costs import compiled, largest_cost
 from fastmatch.solvers.incumbent import Incumbent
+from fastmatch.solvers.order import adjacency_lists
 
 ROUNDING = 1e-12
 ALL_LINKED = np.empty(0, np.int64)
@@ -100,8 +101,7 @@ def _all_pairs(problem: Problem, energy: float, ceiling: float) -> Landscape:
     penalty, link_starts, links = 4 * largest * (1 + n_template), ALL_LINKED, ALL_LINKED
     # An induced graph has costs on the pairs that it does not link, too.
     if pairs.links is not None and not getattr(pairs, "extra_cost", 0):
-        near, far = np.unique(np.vstack([pairs.links, pairs.links[:, ::-1]]), axis=0).T
-        link_starts, links = near.searchsorted(np.arange(n_template + 1)), far.copy()
+        link_starts, links = adjacency_lists(n_template, pairs.links)
     arrays = compiled(problem)
     couplings: Couplings
     if isinstance(pairs, FlowPairs):

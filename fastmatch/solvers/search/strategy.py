@@ -29,6 +29,8 @@ DEAR_PASS = 2**23
 MAX_BEAM_STATES = 2**24
 DEFAULT_WORK = 4.4e9
 """A band's search is polynomial, so it is worth a longer wait than the complete model's."""
+WORK_A_CANDIDATE = 300
+"""What each candidate adds to either default budget."""
 
 Turn: TypeAlias = tuple[Pass | Beam, int]
 """A pass, and into how many parts a slice is divided to give it one."""
@@ -44,7 +46,7 @@ def solve(job: SolveJob) -> Answer:
     """A band is the same model from either end, so the search starts where fewer pairs fit."""
     backwards, budget, problem = is_rarer_backwards(job), job.budget, job.problem
     schedule = PassSchedule(job._replace(order=job.order[::-1].copy()) if backwards else job)
-    default = DEFAULT_WORK + 300.0 * problem.n_template * problem.n_scene
+    default = DEFAULT_WORK + WORK_A_CANDIDATE * problem.n_template * problem.n_scene
     with budget.at_most(default if job.by_default else np.inf):
         schedule.start(budget.limit * GREEDY_SHARE)
         schedule.run()
