@@ -1,6 +1,7 @@
 """The transform and the noise that suit the linked pairs: the maximisation step."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +21,9 @@ from fastmatch.kernels.geometry.vectors import (
 )
 from fastmatch.kernels.jit import inline, inner, summing
 from fastmatch.model.inputs import Floats
+
+N_TERMS = 48
+"""The Hessian takes this many rows of the Jacobian at once, in sums long enough to vectorise."""
 
 
 @inline
@@ -53,22 +57,48 @@ def _weight(
     return float(belief * robust * variance / (variance + max(1.0 - belief, 0.0) * doubt))
 
 
-@summing
-def _inner_product(a: Floats, i: int, b: Floats, j: int, size: int) -> float:
-    total = 0.0
-    for k in range(size):
-        total += a[i, np.uint64(k)] * b[j, np.uint64(k)]
-    return total
-
-
 @inline
-def _forward(factor: Floats, table: Floats, row: int, size: int) -> float:
-    """Divide a row by the Cholesky factor, in place; -> its squared length then."""
+def _n_axes(model: Model) -> int:
+    return 3 if model.sphere else model.dims
+
+
+@summing
+def _inner_product(a: Floats, i: Any, b: Floats, j: Any, size: Any) -> float:
+    """The last three are unsigned."""
     total = 0.0
     for k in range(size):
-        table[row, k] = (table[row, k] - _inner_product(factor, k, table, row, k)) / factor[k, k]
-        total += table[row, k] ** 2
+        total += a[i, k] * b[j, k]
     return total
+
+
+@inner
+def _forward(factor: Floats, table: Floats, first: int, count: int, size: int) -> float:
+    """Divide `count` rows by the Cholesky factor, in place; -> their sum of squares then."""
+    total = 0.0
+    for k in range(np.uint64(size)):
+        inverse = 1.0 / factor[k, k]
+        for row in range(np.uint64(first), np.uint64(first + count)):
+            table[row, k] = (table[row, k] - _inner_product(factor, k, table, row, k)) * inverse
+            total += table[row, k] ** 2
+    return total
+
+
+@summing
+def _add_terms(hessian: Floats, terms: Floats, count: int, size: int) -> None:
+    """Add the outer products of the first `count` columns, in blocks of 2 x 2 to save loads."""
+    for p in range(size):
+        for k in range(count, N_TERMS):
+            terms[p, k] = 0.0
+    for p in range(size - 1, -1, -2):
+        for q in range(p, -1, -2):
+            above, left, a, b, c, d = max(p - 1, 0), max(q - 1, 0), 0.0, 0.0, 0.0, 0.0
+            for k in range(np.uint64(N_TERMS)):
+                a, b = a + terms[p, k] * terms[q, k], b + terms[p, k] * terms[left, k]
+                c, d = c + terms[above, k] * terms[q, k], d + terms[above, k] * terms[left, k]
+            hessian[p, q] += a
+            hessian[p, left] += b * (q > 0)
+            hessian[above, q] += c * (q < p)
+            hessian[above, left] += d * (q > 0)
 
 
 @inner
@@ -77,6 +107,7 @@ def linearise(
 ) -> int:
     """Form and factor the normal equations of Gauss and Newton, and find the step; -> the work."""
     scene, hessian, slopes, work = pairing.scene, fit.hessian, fit.jacobian, 50 + size**3 // 20
+    terms, n_terms = fit.terms, int64(0)
     for p in range(size):
         fit.gradient[p] = -fit.precisions[p] * fit.parameters[p]
         for q in range(p + 1):
@@ -93,18 +124,24 @@ def linearise(
                 across, along = across + weight, along + sliding
             point = end_of(pairing.template, node, end)
             differentiate(model, fit, point, node * n_ends(scene) + end, size)
-            work += 30 + 4 * size + size * size // 8
+            work += 30 + 4 * size + size * size // 32
+            across, along = math.sqrt(across), math.sqrt(along)
             for p in range(size):
                 slope = slopes[0, p], slopes[1, p], slopes[2, p]
                 fit.gradient[p] += dot(slope, pull)
-                x, y, z = plus(times(slope, across), axis, (along - across) * dot(slope, axis))
-                for q in range(np.uint64(p + 1)):
-                    hessian[p, q] += x * slopes[0, q] + y * slopes[1, q] + z * slopes[2, q]
+                term = plus(times(slope, across), axis, (along - across) * dot(slope, axis))
+                at = np.uint64(n_terms)
+                terms[p, at], terms[p, at + np.uint64(1)], terms[p, at + np.uint64(2)] = term
+            n_terms += _n_axes(model)
+            if n_terms + 3 > N_TERMS:
+                _add_terms(hessian, terms, n_terms, size)
+                n_terms = int64(0)
+    _add_terms(hessian, terms, n_terms, size)
     for p in range(size):
-        rest = hessian[p, p] - _forward(hessian, hessian, p, p)
+        rest = hessian[p, p] - _forward(hessian, hessian, p, int64(1), p)
         hessian[p, p] = math.sqrt(max(rest, fit.precisions[p], 1e-14 * hessian[p, p]))
         slopes[3, p] = fit.gradient[p]
-    _forward(hessian, slopes, int64(3), size)
+    _forward(hessian, slopes, int64(3), int64(1), size)
     for p in range(size - 1, -1, -1):
         fit.gradient[p] = slopes[3, p] / hessian[p, p]
         for q in range(p):
@@ -118,8 +155,7 @@ def doubt_of(template: Nodes, model: Model, fit: Fit, node: int, size: int) -> f
     total = 0.0
     for end in range(n_ends(template)):
         differentiate(model, fit, end_of(template, node, end), node * n_ends(template) + end, size)
-        for axis in range(3 if model.sphere else model.dims):
-            total += _forward(fit.hessian, fit.jacobian, axis, size)
+        total += _forward(fit.hessian, fit.jacobian, int64(0), _n_axes(model), size)
     return total / (model.dims * n_ends(template))
 
 

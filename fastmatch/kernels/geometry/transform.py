@@ -36,6 +36,7 @@ class Fit(NamedTuple):
     precisions: Floats  # of their priors
     generators: Floats  # about the pivot
     jacobian: Floats  # (4, parameters): of one end's three coordinates, and a spare row
+    terms: Floats  # (parameters, N_TERMS): weighted rows of it, not yet in the Hessian
     hessian: Floats  # its lower triangle, and then its Cholesky factor
     gradient: Floats  # and then the step
     series: Floats  # (3, 4, 4), for the exponential

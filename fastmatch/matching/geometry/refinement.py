@@ -8,6 +8,7 @@ import numpy as np
 from fastmatch.kernels.geometry.association import N_LINKS, Links, list_pairs
 from fastmatch.kernels.geometry.coherence import discounted
 from fastmatch.kernels.geometry.growth import Start, grow
+from fastmatch.kernels.geometry.regression import N_TERMS
 from fastmatch.kernels.geometry.residuals import describe
 from fastmatch.kernels.geometry.transform import Fit
 from fastmatch.kernels.geometry.vectors import Rows
@@ -66,9 +67,8 @@ class Refiner:
         self.links = links or _new_links(job.template.count, scene.count)
         size, shape = len(self.family.model.deviations), self.family.model.generators.shape
         rows, squares = np.empty((size + 7, size)), np.empty((4 + shape[0], 4, 4))
-        self.fit = Fit(
-            squares[0], rows[0], rows[1], squares[4:], rows[3:7], rows[7:], rows[2], squares[1:4]
-        )
+        equations = rows[3:7], np.empty((size, N_TERMS)), rows[7:], rows[2]
+        self.fit = Fit(squares[0], rows[0], rows[1], squares[4:], *equations, squares[1:4])
         # Rounded coordinates coincide by chance, so no fit counts as closer than their rounding.
         least = EXACT * scene.densest + 1e-14 * max(map(abs, scene.centre)) / scene.unit
         least = (least + min(scene.resolution / 12**0.5, COARSEST * scene.densest)) ** 2
