@@ -15,6 +15,8 @@ from fastmatch.model.inputs import Floats
 
 SAME_TURN = 0.25
 """Linear maps that differ by less than this share, and agree on a pair, grow into one placement."""
+SAME_FIT = 0.2
+"""Growth ends within about this much evidence of an optimum."""
 
 
 class Geometric:
@@ -69,15 +71,15 @@ class Geometric:
             matrix, pairs, presence = self.sampling.hypothesis(tier, k)
             if settled and _is_among(pairs.tolist(), matrix, settled, guess.size):
                 continue
-            matrix, noise = (
-                refiner.family.start(matrix, pairs),
-                refiner.noise or tier.noise_in_scene,
-            )
-            one = None
+            matrix = refiner.family.start(matrix, pairs)
+            noise, one = refiner.noise or tier.noise_in_scene, None
             for model in self.refiners:
                 fit = model.refine(matrix, pairs, noise, presence, mirrored)
                 one = fit if fit and not (one and one.evidence >= fit.evidence) else one
             if one:
+                if _is_repeat(one, pool):
+                    settled += [one] * settles
+                    continue
                 if one.evidence > CONVINCING and _matters(one, pool):
                     one = self._improved(one)
                 if not self.thorough and one.evidence > (CERTAIN if one.faithful else OVERWHELMING):
@@ -88,11 +90,10 @@ class Geometric:
     def _improved(self, one: Placement) -> Placement:
         """Among candidates or under a warp, growth may end in a poor optimum of the right model."""
         refiner = self.refiner
-        if self.listed:
-            return polished(refiner, one) if one.evidence < OVERWHELMING else one
-        if refiner.options.model == "smooth":
-            return polished(refiner, one) if one.patchy or not one.faithful else one
-        return widen(refiner, one)
+        if not (self.listed or refiner.options.model == "smooth"):
+            return widen(refiner, one)
+        flawed = not self.listed and (one.patchy or not one.faithful)
+        return polished(refiner, one) if flawed or one.evidence < OVERWHELMING else one
 
 
 def _is_among(pairs: list[list[int]], matrix: Floats, settled: list[Placement], size: int) -> bool:
@@ -108,9 +109,16 @@ def _is_among(pairs: list[list[int]], matrix: Floats, settled: list[Placement], 
     return False
 
 
+def _is_repeat(one: Placement, pool: Pool) -> bool:
+    """Whether growth has only reached a kept placement again, which has been improved already."""
+    if not pool.kept or (evidence := one.evidence - SAME_FIT) <= CONVINCING:
+        return False
+    return pool.others(one._replace(evidence=evidence)) is None
+
+
 def _matters(one: Placement, pool: Pool) -> bool:
     """Whether the placement may be reported, rather than only stand for chance."""
     if not pool.kept or one.evidence > pool.kept[0].evidence:
         return True
     near = 3 * one.evidence > pool.kept[0].evidence
-    return near and pool.others(one) is not None and pool.judged(one).convincing
+    return near and pool.judged(one).convincing
