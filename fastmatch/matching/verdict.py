@@ -17,6 +17,7 @@ RIVAL_MARGIN = math.log(100)
 RIVAL_SHARE = 0.25
 #: A copy in a crowded part of the scene has less evidence, though it fits as well. So one with as
 #: many pairs is a rival too, with this share of the evidence and up to this many times the rmsd.
+#: A faithful one has RIVAL_MARGIN to spare besides.
 COPY_SHARE, COPY_RMSD = 0.3, 2.2
 #: Rivals listed when the caller has not asked for every occurrence.
 MAX_ALTERNATIVES = 10
@@ -96,7 +97,7 @@ def is_rival(one: Placement, best: Placement) -> bool:
     if one.evidence >= rival_floor(best.evidence):
         return one.exact == best.exact
     return bool(
-        one.evidence >= COPY_SHARE * best.evidence
+        one.evidence >= COPY_SHARE * best.evidence - RIVAL_MARGIN * one.faithful
         and one.rmsd <= COPY_RMSD * best.rmsd
         and one.n_pairs >= 0.8 * best.n_pairs
     )

@@ -319,11 +319,11 @@ def test_a_branch_led_astray_by_one_value_is_grown_again():
 
 def test_most_missing_from_a_large_sparse_template():
     n_right = n_found = 0
-    for seed in range(2):
+    for seed in range(3):
         template, scene, pairs = with_missing(300, 500, 2000, 0.005, degree=20, rng=seed)
         found = set(match(template, scene).mapping.items())
         n_right, n_found = n_right + len(found & pairs), n_found + len(found)
-    assert n_right >= max(200, 0.8 * n_found)
+    assert n_right >= max(300, 0.8 * n_found)
 
 
 def with_community(community):

@@ -1,4 +1,4 @@
-"""Whole networks: relaxation from the likeness of nodes, and again from the part that fits best."""
+"""Whole networks: relaxation from the likeness of nodes, and again from the parts that fit best."""
 
 import math
 
@@ -20,8 +20,8 @@ N_STEPS = 12
 SHARPNESS, TRUST = np.geomspace(8, 32, N_STEPS), np.geomspace(4, 1, N_STEPS)
 #: The noise that is assumed at first, as a share of each attribute's spread.
 FIRST_NOISE = 0.3
-#: Relaxation starts again from the core, at most so often, while that adds this share of evidence.
-MAX_RESTARTS, PROGRESS = 4, 0.02
+#: Relaxation starts again, at most so often, while that adds this share of evidence.
+MAX_RESTARTS, PROGRESS = 6, 0.02
 #: There is no need, if edges fit as in a copy and the core has this share of what fits best.
 ONE_PART = 0.8
 #: Weaker beliefs are not rounded to pairs.
@@ -43,18 +43,20 @@ class Aligner:
         """The best placement reached from the pairs in `start`, and the belief in each pair."""
         profiles = self.likeness.profiles(view)
         fit, belief = self._relaxed(start, profiles, None)
-        for _ in range(MAX_RESTARTS):
+        for turn in range(MAX_RESTARTS):
             if self.query.budget.exhausted or not fit.n_pairs:
                 break
             core, share = self._core(fit, belief)
             if share > ONE_PART and fit.miss <= FEW_LOST:
                 break
-            other, other_belief = self._relaxed(core, profiles, fit)
+            # Sure pairs draw a misplaced module back; the core alone frees parts that are shifted.
+            start = core if turn % 2 else np.where(belief > SURE, fit.assignment, -1)
+            other, other_belief = self._relaxed(start, profiles, fit)
             other = self._fused(*sorted((fit, other), key=lambda one: -one.evidence))
             progress = other.evidence - fit.evidence
             if progress > 0:
                 fit, belief = other, other_belief
-            if progress < PROGRESS * abs(fit.evidence):
+            if progress < PROGRESS * abs(fit.evidence) and turn:
                 break
         return fit, belief
 

@@ -214,7 +214,7 @@ class GraphMatcher:
         if not pool.kept or not (best := pool.judged(pool.kept[0])).convincing:
             return [best] if pool.kept else []
         # Without numbers every rmsd is 0, so only its evidence tells a copy from a shifted part.
-        floor, copies = rival_floor(best.evidence), 0.0 if best.rmsd else best.evidence / CLEAR
+        floor, copies = rival_floor(best.evidence), FLOOR if best.rmsd else best.evidence / CLEAR
         others = [
             one
             for one in pool.kept[1:]
