@@ -237,6 +237,19 @@ def test_a_warp_does_not_spoil_a_small_exact_copy(count):
     assert sum((m.assignment == c[2]).all() for m, c in zip(matches, cases, strict=True)) >= 7
 
 
+def test_a_small_warped_copy_is_followed_to_its_edge():
+    shares = []
+    for seed in range(60):
+        rng = np.random.default_rng(seed)
+        scene = rng.uniform(0, 300**0.5, (300, 2))
+        rows = np.linalg.norm(scene - scene.mean(0), axis=1).argsort()[:20]
+        radius = scene[rows].std(0).sum() / 2**0.5
+        waves = np.sin(scene[rows] @ rng.normal(0, 1 / radius, (2, 2)) + rng.uniform(0, 7, 2))
+        template = rng.normal(scene[rows] + 0.12 * radius * waves, 0.02)
+        shares.append((fm.match_points(template, scene, model="smooth").assignment == rows).mean())
+    assert np.mean(shares) > 0.99
+
+
 def test_a_warp_does_not_evade_the_limit_on_the_angle():
     template, scene, _ = nearby(0, 20, 0.3, degrees=12)
     limits = {"model": "smooth", "max_shift": 40}
