@@ -77,14 +77,17 @@ def _tile(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
 
     source = context.make_array(signature.args[message])(context, builder, arguments[message])
     n_eliminated = builder.extract_value(source.shape, 0)
-    # Both are accessed down a column, which the processor does not foresee.
+    # A strided `out` means one of a stack of products. It and the next message are then accessed
+    # down columns, which the processor does not foresee. A lone product has no next message.
+    is_stacked = signature.args[out].layout != "C"
     next_message = builder.mul(source.nitems, source.itemsize)
-    for c in rows:
+    for c in rows if is_stacked else ():
         for d in columns:
             prefetch(builder, cell(out, c, d), index(0), to_write=True)
     add = adder(builder, n_eliminated)
     with cgutils.for_range(builder, n_eliminated) as loop:
-        prefetch(builder, cell(message, loop.index, first_row), next_message, to_write=False)
+        if is_stacked:
+            prefetch(builder, cell(message, loop.index, first_row), next_message, to_write=False)
         right = [builder.load(vector(far, loop.index, d), align=8) for d in columns]
         for c, slots in zip(rows, best, strict=True):
             left = splat(builder, builder.load(cell(message, loop.index, c)))
