@@ -25,6 +25,8 @@ MARGIN = 7.0
 #: A node with no placed neighbour is compared with this many scene nodes, and any node with no
 #: more once the odds against its partner have passed HOPELESS.
 N_STRANGERS, HOPELESS = 2048, 100.0
+#: Beyond this degree, a second anchor's neighbours are not tried.
+HUB = 256
 #: The most that a pass of moves may take, in allowances. Around a hub, a whole one is quadratic.
 OVERRUN = 8.0
 
@@ -118,6 +120,8 @@ def _anchors(
                 first, second, penalty = source, first, anchor_penalty(pair, weights, placed, arc)
             elif second < 0 or degree < starts[second + 1] - starts[second]:
                 second = source
+    if second >= 0 and starts[second + 1] - starts[second] > HUB:
+        second = -1  # among so many, one that fits without the first would be chance
     return first, second, penalty - weights.bonus
 
 
@@ -140,6 +144,8 @@ def _choose(
         state.seen[own] = node
     best, choice, swaps = (absent - present if own >= 0 else -math.inf), -1, False
     odds = math.exp(min(best, 50.0))
+    # A node with far more links would lose too much here. If it is misplaced, it moves by itself.
+    most_links = 2 * (pair.template.starts[node + 1] - pair.template.starts[node]) + 1
     for source in (first, second):
         low, high = (starts[source], starts[source + 1]) if source >= 0 else (0, 0)
         if first < 0:
@@ -152,11 +158,13 @@ def _choose(
             other = placed.holder[candidate] - 1
             if state.seen[candidate] == node or (other >= 0 and state.pending[other] < 0):
                 continue
-            state.seen[candidate] = node
+            state.seen[candidate], work = node, work + 1
+            if other >= 0 and placed.n_links[other] > most_links:
+                continue
             if other >= 0:  # where it would go matters, should the two be neighbours
                 placed.partner[other] = own if own >= 0 else candidate
             score, cost = _score(pair, weights, placed, prospect, candidate, present - MARGIN)
-            work, change, follows = work + cost + 1, score - present, False
+            work, change, follows = work + cost, score - present, False
             if other >= 0:
                 placed.partner[other] = candidate
                 if score > -math.inf:
