@@ -32,7 +32,7 @@ from fastmatch.kernels.jit import frequent, inline, inner
 GROWTH = 0.5
 """Each round adds at least this share to the region; thrice that, once a linear fit holds."""
 WARP_GROWTH = 0.2
-"""The same under a warp, which chance pairs would hold if it were carried too far at once."""
+"""Under a warp it adds this share, or less to a large region."""
 ABANDON = -3.5
 """The log likelihood ratio at which the sequential test gives up."""
 GUESS_WEIGHT = 5.0
@@ -186,7 +186,8 @@ def grow(
         rounds = max(rounds + (not growing), 0)
         settled |= rounds == MOST_ROUNDS
         growth = GROWTH * (3.0 if score > -ABANDON else 1.0)
-        growth = WARP_GROWTH if model.basis.shape[1] else growth
+        if model.basis.shape[1]:  # chance pairs would hold a warp that has been carried too far
+            growth = min(max(3.0 / math.sqrt(count), 0.15), WARP_GROWTH)
         count, reach, cost = _extend(template.tree, links, count, reach, growth)
         work, n_new = work + cost + 200, 0
         for slot in range(count):
