@@ -29,7 +29,7 @@ def setup(*packages):
     text = info.read_text() if info.exists() else ""
     model = re.search(r"model name\s*: (.*)", text)
     processor = model[1] if model else platform.processor()
-    vectors = " with AVX-512" if "avx512f" in text else ""
+    vectors = " with AVX-512" if "avx512f" in text else " with AVX2" * ("avx2" in text)
     names = ("fastmatch", "numpy", "scipy", "numba", *packages)
     versions = ", ".join(f"{name} {version(name)}" for name in names)
     return (
