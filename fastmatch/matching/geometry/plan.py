@@ -201,8 +201,9 @@ class Planner:
         low, high = (scale * own.diagonal / (other.diagonal or 1) for scale in scales)
         as_dense = any(scales[0] < 1.3 * spacing < 1.45 * scales[1] for spacing, _ in other.strata)
         alike = 4.0 if as_dense or (low < 1.1 and high > 0.8) else 1.0
-        wider = 0.2 if low > self.family.leeway.stretch else 1.0
-        return float(alike * min(scales[1] / other.densest**0.5, 1.0) ** 3 * wider)
+        return float(
+            alike * min(scales[1] / other.densest**0.5, 1.0) ** 3 * (0.2 if low > 1 else 1)
+        )
 
     def _forecast(self, own: Index, other: Index, overlap: Overlap, noise: float) -> float:
         """The evidence expected of such a copy; `noise` is in spacings."""
