@@ -104,7 +104,7 @@ def evidence(
 
 
 def twin_evidence(template: DenseGraph, nodes: list[int]) -> float:
-    """What a whole network without numbers adds: the log of the ways to swap these, its twins."""
+    """The most that a network without numbers adds: the log of the ways to swap these twins."""
     total = 0.0
     for place, node in enumerate(nodes):
         n_twins = 0

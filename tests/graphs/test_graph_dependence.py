@@ -6,6 +6,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 import fastmatch as fm
+from fastmatch.matching.graphs import inexact
 
 MEASURES = {
     "pagerank": nx.pagerank,
@@ -57,6 +58,24 @@ def test_versions_with_a_centrality_align(measure):
 def test_a_low_rank_does_not_make_strangers_alike(draw):
     rngs = map(np.random.default_rng, range(8))
     assert sum(fm.match_graphs(draw(rng), draw(rng)).found for rng in rngs) <= 1
+
+
+@pytest.mark.parametrize("join", [np.multiply, np.subtract])
+def test_values_that_are_made_of_a_term_for_each_end_count_once_for_each_node(join, monkeypatch):
+    monkeypatch.setattr(inexact, "BUDGET", inexact.BUDGET // 10)
+    found = []
+    for rng in map(np.random.default_rng, range(8)):
+        sides = (join.outer(terms, terms) for terms in np.split(rng.random(50) + 0.1, [10]))
+        found.append(fm.match_graphs(*(side - np.diag(side.diagonal()) for side in sides)).found)
+    assert sum(found) <= 1
+
+
+def test_a_symmetric_structure_with_unrelated_values_has_no_sure_pairs(monkeypatch):
+    monkeypatch.setattr(inexact, "BUDGET", inexact.BUDGET // 20)
+    grid = np.triu(nx.to_numpy_array(nx.grid_2d_graph(8, 8)))
+    for rng in map(np.random.default_rng, range(4)):
+        match = fm.match_graphs(*(side + side.T for side in grid * rng.random((2, 64, 64))))
+        assert match.confidence.max() < 0.9
 
 
 @pytest.mark.parametrize(("level", "least"), [(0.02, 0.85), (0.1, 0.6)])

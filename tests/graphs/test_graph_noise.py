@@ -317,6 +317,27 @@ def test_a_branch_led_astray_by_one_value_is_grown_again():
     assert np.mean([case.accuracy(match(*case[:2]).assignment) for case in cases]) > 0.9
 
 
+def test_copies_that_share_a_part_are_unsure_of_the_rest():
+    n_unsure = 0
+    for seed, rng in enumerate(map(np.random.default_rng, range(20))):
+        template = weighted(nx.random_labeled_tree(20, seed=seed), rng)
+        copy, apart = disturbed(template, 0.01, rng), list(nx.bfs_tree(template, 0))[10:]
+        scene = nx.compose(copy, nx.relabel_nodes(copy, {node: node + 20 for node in apart}))
+        found = match(template, scene)
+        n_unsure += (
+            found.ambiguous
+            and np.median([found.confidence[list(template).index(node)] for node in apart]) < 0.6
+        )
+    assert n_unsure >= 16
+
+
+def test_the_leaves_of_a_large_star_are_told_apart_by_fine_weights():
+    for rng in map(np.random.default_rng, range(2)):
+        scene = weighted(nx.star_graph(1000), rng)
+        found = match(disturbed(scene, 2e-5, rng), scene)
+        assert np.mean([node == partner for node, partner in found.mapping.items()]) > 0.9
+
+
 def test_most_missing_from_a_large_sparse_template():
     n_right = n_found = 0
     for seed in range(3):

@@ -151,6 +151,17 @@ def test_the_budget_holds_around_a_hub(monkeypatch):
     assert match.work < len(star) ** 2 / 2
 
 
+def test_twins_are_one_coincidence(monkeypatch):
+    monkeypatch.setattr(inexact, "BUDGET", inexact.BUDGET // 20)
+
+    def cliques(rng):
+        cuts = np.sort(rng.choice(79, 5, replace=False) + 1)
+        return nx.disjoint_union_all(map(nx.complete_graph, np.diff([0, *cuts, 80]).tolist()))
+
+    rngs = map(np.random.default_rng, range(8))
+    assert sum(fm.match_graphs(cliques(rng), cliques(rng)).found for rng in rngs) <= 1
+
+
 def test_graphs_of_little_entropy_are_not_near_copies():
     kinds = nx.random_labeled_tree, nx.gn_graph, lambda n, seed: nx.random_regular_graph(3, n, seed)
     pairs = ((draw(30, seed=s), draw(30, seed=s + 50)) for draw in kinds for s in range(7))

@@ -7,7 +7,7 @@ other, so a branch ends when it sinks below a floor, or too far below the highes
 
 from typing import NamedTuple
 
-from fastmatch.kernels.graphs.arcs import NOBODY, ZERO, Pair, bisect, scrambled
+from fastmatch.kernels.graphs.arcs import NOBODY, ZERO, Pair, bisect
 from fastmatch.kernels.graphs.gain import (
     Placed,
     Weights,
@@ -21,20 +21,19 @@ from fastmatch.kernels.jit import inline, inner
 from fastmatch.model.inputs import Floats, Ints
 
 #: Columns of Trail.nodes. A LISTED node may not join the frontier.
-RANK, LISTED, QUEUE = range(3)
+RANK, LISTED, QUEUE, SHUNNED = range(4)
 #: Columns of Trail.frames.
 SWAP, SIZE, CURSOR, COUNT, N_PLACED = range(5)
 #: The frontier nodes looked at for one choice.
 HORIZON = 256
 #: A node's candidates are the neighbours along its first few links; one of them will be there.
 N_ANCHORS = 3
-JITTER = 1.0
 
 
 class Trail(NamedTuple):
     """The search's stack. Column QUEUE holds the nodes decided so far, then the frontier."""
 
-    nodes: Ints  # (n_template, 3)
+    nodes: Ints  # (n_template, 4)
     frames: Ints  # (n_template + 1, 5)
     worths: Floats  # (n_template + 1,): gains and bonuses above each depth
     options: Ints  # (n_template + 1, width): candidates, best first; -1 leaves the node out
@@ -51,7 +50,7 @@ class Limits(NamedTuple):
     toll: float
     patience: int  # work without progress, once the level has reached 0
     allowance: int  # work in all
-    salt: int = 0  # unless 0, merits are perturbed by up to JITTER, so that ties fall another way
+    aversion: float = 0.0  # what a node loses at its SHUNNED partner, so that ties fall another way
 
 
 @inline
@@ -195,8 +194,7 @@ def _expand(
                 loss, cost = shortfall(pair, weights, placed, prospect, candidate, anchor, limit)
                 work += cost
                 if loss <= limit:
-                    if limits.salt:
-                        loss -= JITTER * scrambled(limits.salt + node, candidate) / 2**31
+                    loss += limits.aversion * (candidate == trail.nodes[node, SHUNNED])
                     _offer(trail, depth, candidate, merit - loss)
                     needed = max(needed, merit - loss - limits.drop)
         lost += weights.arc_losses[arc]

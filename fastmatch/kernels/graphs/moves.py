@@ -27,14 +27,13 @@ MARGIN = 7.0
 N_STRANGERS, HOPELESS = 2048, 100.0
 #: Beyond this degree, a second anchor's neighbours are not tried.
 HUB = 256
-#: The most that a pass of moves may take, in allowances. Around a hub, a whole one is quadratic.
-OVERRUN = 8.0
 
 
 class Sweep(NamedTuple):
     """The nodes to visit, and what is learnt of them."""
 
     pending: Ints  # (n_template,): 1 to visit, and -1 for a node that must stay as it is
+    visits: Ints  # how many more each node may have, since moves can go round in a circle
     confidence: Floats
     runners_up: Ints  # each node's next best partner
     seen: Ints  # (n_scene,): the latest node that considered each candidate
@@ -48,16 +47,13 @@ class Sweep(NamedTuple):
 def sweep(
     pair: Pair, weights: Weights, placed: Placed, assignment: Ints, state: Sweep, allowance: int
 ) -> int:
-    """Visit pending nodes, and revise `assignment`, until none is left or `allowance` is used.
-
-    A pass that has begun is completed, unless it moves nodes and overruns by far.
-    """
+    """Visit pending nodes, and revise `assignment`, until none is left or `allowance` is used."""
     n_placed, work, node, idle = load(pair, placed, assignment), len(assignment), ZERO, 0
     state.seen[:] = -1
-    overrun = OVERRUN if state.moving else math.inf
-    while idle < len(assignment) and work < allowance * (overrun if node else 1):
+    while idle < len(assignment) and work < allowance:
         idle += 1
-        if state.pending[node] == 1:
+        if state.pending[node] == 1 and state.visits[node]:
+            state.visits[node] -= 1
             state.pending[node], idle, own = 0, 0, placed.partner[node]
             if own >= 0:
                 put(pair, placed, node, NOBODY)
@@ -136,7 +132,7 @@ def _choose(
     starts, prospect = pair.scene.starts, prospect_of(pair, weights, placed, node, n_placed)
     first, second, absent = _anchors(pair, weights, placed, prospect, n_placed)
     present, work = absent, 8 + prospect.n_links
-    if own < 0 and prospect.ceiling <= absent:
+    if own < 0 and (prospect.ceiling <= absent or not state.moving):
         state.confidence[node] = 0.0
         return own, work
     if own >= 0:

@@ -1,6 +1,7 @@
 """Whole networks: relaxation from the likeness of nodes, and again from the parts that fit best."""
 
 import math
+from typing import TypeAlias
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from fastmatch.kernels.graphs.beliefs import Beliefs, Schedule, normalise, updat
 from fastmatch.kernels.graphs.gain import Weights
 from fastmatch.matching.graphs.evidence import FEW_LOST, OVERHEAD, GraphFit
 from fastmatch.matching.graphs.likeness import FIRST_VIEW, N_COMPARED, Likeness, View
-from fastmatch.matching.graphs.pieces import components
+from fastmatch.matching.graphs.pieces import components, differences
 from fastmatch.matching.graphs.query import SLICE
 from fastmatch.matching.graphs.refine import HOPE, LocalSearch, Mask
 from fastmatch.model.inputs import Floats, Ints
@@ -29,6 +30,8 @@ FAINT = 0.02
 #: Nodes that are not this sure after so many steps, as along chains, are also placed by growth.
 SURE, EARLY = 0.7, 2
 NO_POOL = np.empty(0, np.int64)
+#: A placement, and the belief in each of its pairs.
+Alignment: TypeAlias = tuple[GraphFit, Floats]
 
 
 class Aligner:
@@ -39,11 +42,15 @@ class Aligner:
         self.likeness, self.noise = Likeness(self.query), self.scorer.level(FIRST_NOISE)
         self.weights = self.scorer.weights(self.noise, HOPE)
 
-    def align(self, start: Ints, view: View = FIRST_VIEW) -> tuple[GraphFit, Floats]:
-        """The best placement reached from the pairs in `start`, and the belief in each pair."""
+    def align(self, start: Ints, view: View = FIRST_VIEW) -> Alignment:
+        """The best that is reached from the pairs in `start`."""
         profiles = self.likeness.profiles(view)
-        fit, belief = self._relaxed(start, profiles, None)
+        best = self._relaxed(start, profiles, None)
+        if self.query.whole and start is self.query.known and len(self.query.known_nodes):
+            # Beliefs that spread from a few known pairs may go astray where likeness would not.
+            best = self._merged(best, self._relaxed(start, profiles, None, spreading=False))
         for turn in range(MAX_RESTARTS):
+            fit, belief = best
             if self.query.budget.exhausted or not fit.n_pairs:
                 break
             core, share = self._core(fit, belief)
@@ -51,28 +58,32 @@ class Aligner:
                 break
             # Sure pairs draw a misplaced module back; the core alone frees parts that are shifted.
             start = core if turn % 2 else np.where(belief > SURE, fit.assignment, -1)
-            other, other_belief = self._relaxed(start, profiles, fit)
-            other = self._fused(*sorted((fit, other), key=lambda one: -one.evidence))
-            progress = other.evidence - fit.evidence
-            if progress > 0:
-                fit, belief = other, other_belief
-            if progress < PROGRESS * abs(fit.evidence) and turn:
+            best = self._merged(best, self._relaxed(start, profiles, fit))
+            if best[0].evidence - fit.evidence < PROGRESS * abs(fit.evidence) and turn:
                 break
-        return fit, belief
+        return best
+
+    def _merged(self, old: Alignment, new: Alignment) -> Alignment:
+        fit = self._fused(*sorted((old[0], new[0]), key=lambda one: -one.evidence))
+        return (fit, new[1]) if fit.evidence > old[0].evidence else old
 
     def _relaxed(
-        self, start: Ints, profiles: tuple[Floats, Floats], earlier: GraphFit | None
-    ) -> tuple[GraphFit, Floats]:
+        self,
+        start: Ints,
+        profiles: tuple[Floats, Floats],
+        earlier: GraphFit | None,
+        spreading: bool = True,
+    ) -> Alignment:
         noise, weights = self.noise, self.weights
         if earlier:  # wrong pairs are near misses, so the noise that it shows is not too small
             noise = np.where(self.scorer.numeric, earlier.noise, noise)
             weights = self.scorer.weights(noise, HOPE)
         beliefs = self._beliefs(start)
-        early = self._relax(beliefs, weights, profiles)
+        early = self._relax(beliefs, weights, profiles, spreading)
         rounded = _rounded(beliefs)
         fit = self.local.settle(rounded, beliefs.mass.max(axis=1) < 0.99, noise, weights)
-        regrown = self.local.regrow(fit, ~early & (self.query.known < 0))
-        fit = self._fused(fit, regrown)
+        if not self.query.budget.expired:
+            fit = self._fused(fit, self.local.regrow(fit, ~early & (self.query.known < 0)))
         belief = (beliefs.mass * (beliefs.partners == fit.assignment[:, None])).sum(axis=1)
         return fit, belief
 
@@ -80,12 +91,7 @@ class Aligner:
         """A fusion move: take each connected difference from the side that keeps more edges."""
         template, ours, theirs = self.query.template, fit.assignment, other.assignment
         count, differs, ends = len(ours), ours != theirs, template.ends
-        holder = np.full(self.query.n_scene + 1, -1)
-        holder[ours] = np.arange(count)
-        clashes = np.array([np.arange(count), holder[theirs]])[
-            :, (theirs >= 0) & (holder[theirs] >= 0)
-        ]
-        parts = components(np.hstack([ends[:, differs[ends].all(axis=0)], clashes]), count)
+        parts = differences(self.query, ours, theirs)
         kept = [(one.images[template.first_rows] >= 0).astype(int) for one in (fit, other)]
         owners = np.where(differs[ends[0]], *parts[ends])
         is_better = np.bincount(owners, kept[1] - kept[0], count) > 0
@@ -109,7 +115,9 @@ class Aligner:
         beliefs.prices[known[known >= 0]] = -math.inf
         return beliefs
 
-    def _relax(self, beliefs: Beliefs, weights: Weights, profiles: tuple[Floats, Floats]) -> Mask:
+    def _relax(
+        self, beliefs: Beliefs, weights: Weights, profiles: tuple[Floats, Floats], spreading: bool
+    ) -> Mask:
         """Run the schedule, and return the nodes that were sure early.
 
         It waits at its middle while beliefs spread, and seeds the nodes that they cannot reach.
@@ -117,7 +125,7 @@ class Aligner:
         query, pair, budget = self.query, self.scorer.pair, self.query.budget
         chunk = 1 + int(SLICE / np.mean((1.0 + pair.scene.degrees) ** 2))
         unseeded, reached = np.ones(query.n_template, bool), beliefs.partners[:, 0] >= 0
-        step, spreading, early = 0, bool(reached.any()), reached
+        step, spreading, early = 0, spreading and bool(reached.any()), reached
         while step < N_STEPS and not budget.exhausted:
             schedule = Schedule(*profiles, SHARPNESS[step], TRUST[step])
             nodes, pool = np.flatnonzero(beliefs.stale == 1), NO_POOL

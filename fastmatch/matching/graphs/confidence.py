@@ -5,15 +5,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fastmatch.kernels.graphs.grow import JITTER
 from fastmatch.matching.graphs.evidence import GraphFit
 from fastmatch.matching.graphs.query import SLICE
 from fastmatch.matching.graphs.refine import DROP, MAX_ROUNDS, STAMINA, LocalSearch
-from fastmatch.matching.verdict import Placement
+from fastmatch.matching.verdict import RIVAL_MARGIN, Placement
 from fastmatch.model.inputs import Floats, Ints
 
-#: So many swaps of tied nodes are tried, and so many growths with ties broken at random.
-N_VARIANTS = 4
+#: So many swaps of tied nodes are tried, and growths from so many nodes, spread over the template.
+N_VARIANTS = 5
 #: A variant that moves less of a placement than this is a rival only if it ties exactly.
 NOTABLE = 0.2
 
@@ -49,6 +48,8 @@ def _pruned(local: LocalSearch, fit: GraphFit) -> tuple[GraphFit, Floats]:
     support, scorer = np.ones(len(fit.assignment)), local.scorer
     for _ in range(MAX_ROUNDS if fit.n_bordering and scorer.numeric.any() else 0):
         support = _support(local, fit)
+        if local.budget.expired:
+            break
         less = local.weighed(fit, np.where(support > 0.5, fit.assignment, -1))
         if less is fit or (less := scorer.refit(less)).evidence < fit.evidence - DROP:
             break
@@ -82,12 +83,25 @@ def _variants(
     for node in placed[is_tied][:N_VARIANTS].tolist():
         trials.append(np.where(assignment == runners_up[node], assignment[node], assignment))
         trials[-1][node] = runners_up[node]
-    for salt in range(1, 1 + N_VARIANTS * (len(placed) * STAMINA < SLICE // 40)):
-        fixed, node = local.query.known.copy(), placed[salt * len(placed) // (N_VARIANTS + 1)]
-        fixed[node] = assignment[node]
-        trials.append(local.grown(fit.weights, fixed, local.scorer.rank, salt, hurry=8))
-    for trial in trials:
+    order = local.scorer.order[assignment[local.scorer.order] >= 0]
+    for turn in range(N_VARIANTS if len(placed) * STAMINA < SLICE // 40 else 0):
+        node = order[turn * (len(order) - 1) // (N_VARIANTS - 1)]
+        trials += _branches(local, assignment, local.averted(fit, node))
+    for trial in {trial.tobytes(): trial for trial in trials}.values():
+        if local.budget.expired:
+            return
         variant = local.weighed(fit, trial)
         is_whole = variant is not fit and variant.n_pairs >= fit.n_pairs
-        if is_whole and variant.evidence > fit.evidence - JITTER:
+        if is_whole and variant.evidence > fit.evidence - RIVAL_MARGIN:
             yield variant
+
+
+def _branches(local: LocalSearch, ours: Ints, theirs: Ints) -> list[Ints]:
+    """The other placement, and ours with each of its parts that move several nodes."""
+    if np.count_nonzero(ours != theirs) < 2:
+        return []
+    from fastmatch.matching.graphs.pieces import differences  # SciPy is slow to import
+
+    parts = differences(local.query, ours, theirs)
+    several = np.flatnonzero(np.bincount(parts) > 1)
+    return [theirs, *(np.where(parts == part, theirs, ours) for part in several)]

@@ -3,8 +3,9 @@
 Each figure is a mutual information, that of a Gaussian copula, less what chance would show.
 """
 
+from collections.abc import Callable
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,8 +19,11 @@ SHARES = (np.arange(256) + 0.5) / 256
 SCORES = np.array(list(map(NormalDist().inv_cdf, SHARES)))
 #: A regression takes about this many cases, and needs LEAST_CASES for each predictor.
 N_CASES, LEAST_CASES = 512, 4
+#: Cycles are sought through about this many edges.
+N_SQUARES = 128
 #: The least share of a variance that is left unexplained.
 UNEXPLAINED = 1e-10
+Scale: TypeAlias = Callable[[Floats], Floats]
 
 
 class Foretold(NamedTuple):
@@ -34,12 +38,19 @@ class Foretold(NamedTuple):
 def foretold(graph: Adjacency) -> Foretold:
     """Measure a scene."""
     (sources, ends), nodes = graph.ends, _scores(graph.node_values.T)
-    arcs = _scores(graph.arc_values[graph.first_rows].T)
+    values = np.ascontiguousarray(graph.arc_values[graph.first_rows].T)
+    scales = list(map(_scale, values))
+    arcs = np.array([scale(row) for scale, row in zip(scales, values, strict=True)]).reshape(
+        values.shape
+    )
     beside, is_return = sources[1:] == sources[:-1], ends[1:] == ends[:-1]
     adjacent, opposite = (_sample(beside & kind) for kind in (~is_return, is_return))
     some = _sample(sources < ends)
     a, b = sources[some], ends[some]
-    closings = [max(_by_ends(graph, one, some), _by_squares(graph, one, a, some)) for one in arcs]
+    closings = [
+        max(_by_ends(graph, scores, some), _by_squares(graph, row, scale, some))
+        for scores, row, scale in zip(arcs, values, scales, strict=True)
+    ]
     return Foretold(
         _information(nodes[:, a], nodes[:, b]),
         _information(arcs[:, adjacent], arcs[:, adjacent + 1]),
@@ -78,15 +89,20 @@ def _by_ends(graph: Adjacency, scores: Floats, arcs: Ints) -> float:
     return float(_information(own[None], np.array([a + b, a * b, a * a + b * b]))[0])
 
 
-def _by_squares(graph: Adjacency, scores: Floats, sources: Ints, arcs: Ints) -> float:
+def _by_squares(graph: Adjacency, values: Floats, scale: Scale, arcs: Ints) -> float:
     """What the rest of a cycle of four edges says, as in distances or parallel streets.
 
-    The cycle leaves each end by one of its least edges, or else by one of its greatest.
+    The cycle leaves each end by one of its least edges, or else by one of its greatest. If values
+    are sums or products of terms for their ends, any three edges of a cycle give the fourth.
     """
-    information, table = 0.0, np.empty((4, len(arcs)))
-    for signed in (scores, -scores):
-        fill_squares(graph.starts, graph.keys, signed, sources, arcs, table)
-        information = max(information, _information(table[:1], table[1:])[0])
+    arcs = arcs[:: 1 + len(arcs) // N_SQUARES].copy()
+    information, table, sources = 0.0, np.empty((4, len(arcs))), graph.sources[arcs]
+    for sign in (1.0, -1.0):
+        fill_squares(graph.starts, graph.keys, sign * values, sources, arcs, table)
+        ab, cd, ad, cb = sign * table
+        with np.errstate(all="ignore"):
+            scores = scale(np.array([ab, cd, ad, cb, ad + cb - cd, ad / cd * cb]))
+        information = max(information, _information(scores[:1], scores[1:])[0])
     return information
 
 
@@ -95,15 +111,18 @@ def _sample(mask: NDArray[np.bool_]) -> Ints:
     return places[:: 1 + len(places) // N_CASES].copy()
 
 
+def _scale(population: Floats) -> Scale:
+    """The map from values to the normal scores of their ranks. What is unknown stays NaN."""
+    known = population[population == population]
+    ranked = np.sort(known[:: 1 + len(known) // (4 * N_CASES)]) if len(known) else np.zeros(1)
+    middles = (ranked.searchsorted(ranked) + ranked.searchsorted(ranked, "right")) / 2
+    scores = np.interp(middles / len(ranked), SHARES, SCORES)
+    return lambda values: np.interp(values, ranked, scores) + 0 * values
+
+
 def _scores(table: Floats) -> Floats:
-    """The normal score of each value's rank in its row; NaN where it is unknown."""
-    scores = table.copy()
-    for row in scores:
-        known = row[row == row]
-        if count := len(ranked := np.sort(known[:: 1 + len(known) // (4 * N_CASES)])):
-            middles = (ranked.searchsorted(ranked) + ranked.searchsorted(ranked, "right")) / 2
-            row[:] = np.interp(row, ranked, np.interp(middles / count, SHARES, SCORES)) + 0 * row
-    return scores
+    """Each row on its own scale."""
+    return np.array([_scale(row)(row) for row in table]).reshape(table.shape)
 
 
 def _information(targets: Floats, predictors: Floats) -> Floats:

@@ -63,7 +63,8 @@ def _entropy(query: Query) -> float:
     count, n_edges = query.n_template, len(query.template.keys) / 2
     n_places = max(count * (count - 1) / (2 - query.pair.directed), n_edges)
     of_all = log_choose(n_places, n_edges) - math.lgamma(count + 1)
-    return max(NODE_ENTROPY * count, KIND_SHARE * of_all)
+    variety = min(2 * (int(query.twins.max()) + 1) / count, 1.0)  # a graph of twins has less
+    return max(NODE_ENTROPY * count, KIND_SHARE * variety * of_all)
 
 
 class EditScorer(Scorer):

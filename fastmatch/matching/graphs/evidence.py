@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastmatch.kernels.graphs.gain import Placed, Weights
 from fastmatch.kernels.graphs.null import RETURN
@@ -101,7 +102,7 @@ class Scorer:
 
     def noise(self, estimate: Floats) -> Floats:
         """The noise as given, or else the estimate; never 0."""
-        least = LEAST_NOISE * self.spread
+        least = np.maximum(LEAST_NOISE * self.spread, 1e-300)
         noise: Floats = np.maximum(np.where(self.unknown, estimate, self.given), least)
         return noise
 
@@ -162,9 +163,8 @@ class Scorer:
         gain -= (
             _missing_penalty(len(assignment), n_pairs, n_known, *counts) if n_pairs else math.inf
         )
-        if self.with_degrees and len(self.columns) == 1:  # twins give as many equal placements
-            sizes = np.bincount(query.twins[(assignment >= 0) & (query.known < 0)])
-            gain += sum(map(math.lgamma, (sizes[sizes > 1] + 1).tolist()))
+        if self.with_degrees and len(self.columns) == 1:
+            gain += _twins(query.twins, ledger.gains, (assignment >= 0) & (query.known < 0))
         could_tell = float(self._telling @ (ledger.images != UNTESTED)) + PRIOR_EDGES
         miss = min((int(np.count_nonzero(ledger.images == LOST)) + 1) / could_tell, 0.5)
         return GraphFit(
@@ -229,6 +229,16 @@ class Scorer:
         order = np.argsort(-query.template.degrees - weights.node_tops, kind="stable")
         usable = (query.spans[:, 1] > query.spans[:, 0]) & (query.known < 0)
         return list(order[usable[order]].tolist())
+
+
+def _twins(classes: Ints, gains: Floats, is_placed: NDArray[np.bool_]) -> float:
+    """k twins give k! equal placements; but as they foretell each other, no more than one gains."""
+    classes, gains = classes[is_placed], gains[is_placed]
+    sizes, totals = np.bincount(classes), np.bincount(classes, gains)
+    np.maximum.at(most := np.zeros(len(sizes)), classes, gains)
+    several = (sizes > 1) & (totals > -math.inf)
+    swaps = list(map(math.lgamma, (sizes[several] + 1).tolist()))
+    return float(np.minimum(swaps, (most - totals)[several]).sum())
 
 
 def _missing_penalty(

@@ -111,10 +111,12 @@ class GraphMatcher:
             return []
         streams: list[Stream] = []
         is_network = query.whole and query.n_template > SMALL
-        if is_network:
-            if fit.miss > NO_DECOYS or self.aligner.likeness.is_regular or not self.beliefs:
+        if is_network:  # numbers that hardly fit do not tell the repeats of a structure apart
+            is_loose = (2 * fit.noise > self.scorer.spread)[self.scorer.numeric]
+            is_regular = self.aligner.likeness.is_regular(not (is_loose.size and is_loose.all()))
+            if fit.miss > NO_DECOYS or is_regular or not self.beliefs:
                 streams.append(Task(1.0, 0.5, 1.0, 2, run=partial(self._decoys, fit)))
-            if not (self.aligner.likeness.is_regular or effort > 1):
+            if not (is_regular or effort > 1):
                 return streams
         least = LADDER[0] * self.scorer.spread
         level = Level(self.scorer, self.scorer.noise(np.maximum(1.2 * fit.noise, least)))
@@ -141,11 +143,15 @@ class GraphMatcher:
     def _opening(self, _: int) -> Iterator[GraphFit]:
         """Known pairs may convince by themselves, so all that could extend them comes at once."""
         query, scorer = self.query, self.scorer
-        if self.is_large and (query.whole or query.n_template > SMALL):
+        is_network = self.is_large and (query.whole or query.n_template > SMALL)
+        if is_network:
             yield self._align(query.known)
         for share in self.ladder if self.has_known else ():
             noise = scorer.level(share)
-            yield self.local.polish(query.known, noise, scorer.weights(noise, FEW_MISSING))
+            fit = self.local.polish(query.known, noise, scorer.weights(noise, FEW_MISSING))
+            if is_network and query.whole:  # complete it, as relaxation's result has been
+                fit = self.local.settle(fit.assignment, fit.assignment < 0, fit.noise, fit.weights)
+            yield fit
 
     def _aligned(self, number: int) -> Iterator[GraphFit]:
         """The first view, unless the opening has had it; the other views; then blurred ones."""

@@ -1,7 +1,6 @@
 """Profiles of the nodes of two whole networks, from whose likeness relaxation sets off."""
 
 import math
-from functools import cached_property
 from itertools import count
 from typing import NamedTuple
 
@@ -56,10 +55,9 @@ class Likeness:
         """A view that has not been taken yet."""
         return FIRST_VIEW._replace(blur=next(self._blurs))
 
-    @cached_property
-    def is_regular(self) -> bool:
+    def is_regular(self, with_attributes: bool) -> bool:
         """Whether most nodes have the profile of another, as in a lattice."""
-        profiles = self.profiles(FIRST_VIEW)[0]
+        profiles = self.profiles(FIRST_VIEW._replace(with_attributes=with_attributes))[0]
         hashes = profiles @ np.sqrt(np.arange(2, 2 + profiles.shape[1]))
         return 2 * len(np.unique(hashes.round(9))) < len(hashes)
 

@@ -12,6 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from fastmatch.matching.graphs.query import Query
+from fastmatch.matching.known import inverted
 from fastmatch.model.graphs import Adjacency
 from fastmatch.model.inputs import Ints
 
@@ -88,6 +89,14 @@ def components(ends: Ints, count: int) -> Ints:
     """The connected component of each of `count` nodes, given the (2, n_edges) ends of edges."""
     links = sparse.coo_array((np.ones(ends.shape[1]), (ends[0], ends[1])), (count, count))
     return sparse.csgraph.connected_components(links, directed=False)[1].astype(np.int64)
+
+
+def differences(query: Query, ours: Ints, theirs: Ints) -> Ints:
+    """A number for each node. Where two placements differ, each part can change sides by itself."""
+    nodes, ends, holder = np.arange(len(ours)), query.template.ends, inverted(ours, query.n_scene)
+    clashes = np.array([nodes, holder[theirs]])[:, (theirs >= 0) & (holder[theirs] >= 0)]
+    linked = ends[:, (ours != theirs)[ends].all(axis=0)]
+    return components(np.hstack([linked, clashes]), len(ours))
 
 
 def _part(graph: Adjacency, nodes: Ints) -> Adjacency:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastmatch.kernels.graphs.gain import Weights
-from fastmatch.kernels.graphs.grow import RANK, Limits, Trail
+from fastmatch.kernels.graphs.grow import RANK, SHUNNED, Limits, Trail
 from fastmatch.kernels.graphs.moves import Sweep, sweep
 from fastmatch.kernels.graphs.seeds import Root, Workspace, grow_from
 from fastmatch.kernels.graphs.weigh import LOST
@@ -22,13 +22,15 @@ WIDTH = 32
 DROP = 9.0
 #: Work without progress after which a promising growth ends, and more for each node still open.
 PATIENCE, STAMINA = 3000, 400
-MAX_ROUNDS = 8
+MAX_ROUNDS, MAX_VISITS = 8, 4
 #: Fruitless roots after which the search for further pieces ends.
 N_TRIES = 8
 #: The part found first fits best, so growth is also tried at these log odds, and this much noise.
 HOPE, WIDER = 2.5, 1.7
 #: Tries at ruin and recreate.
 N_REGROWTHS = 4
+#: What a node pays for keeping its partner, in a growth that seeks variants.
+AVERSION = 0.2
 #: A pendant branch is up to this many nodes deep.
 N_LAYERS = 12
 Mask = NDArray[np.bool_]
@@ -42,7 +44,7 @@ class LocalSearch:
         self.scorer, self.query, self.budget = scorer, scorer.query, scorer.query.budget
         n_template, rows = self.query.n_template, self.query.n_template + 1
         trail = Trail(
-            np.zeros((n_template, 3), np.int64),
+            np.zeros((n_template, 4), np.int64),
             np.empty((rows, 5), np.int64),
             np.empty(rows),
             np.empty((rows, WIDTH), np.int64),
@@ -66,14 +68,17 @@ class LocalSearch:
     def limits(self, weights: Weights, slack: float, allowance: int) -> Limits:
         """A growth may sink `slack` below a bare root. A node's toll is for its being missing."""
         floor, toll = -math.log(self.query.n_scene) - slack, math.log1p(math.exp(weights.bonus))
-        return Limits(floor, max(DROP, slack + 1), toll, self.patience, allowance, 0)
+        return Limits(floor, max(DROP, slack + 1), toll, self.patience, allowance)
 
     def settle(self, seed: Ints, doubtful: Mask, noise: Floats, weights: Weights) -> GraphFit:
         """Complete a placement that has most of its nodes, one node at a time."""
         scorer = self.scorer
         fit = scorer.refit(scorer.weigh(seed, noise, weights))
-        fit = fit._replace(weights=fit.weights._replace(bonus=max(fit.weights.bonus, DROP)))
-        fit = scorer.refit(self._revised(fit, doubtful))
+        for _ in range(MAX_ROUNDS):  # as pairs come right the noise falls, and tells more apart
+            weights, noise = fit.weights._replace(bonus=max(fit.weights.bonus, DROP)), fit.noise
+            fit = scorer.refit(self._revised(fit._replace(weights=weights), doubtful))
+            if self.budget.expired or not (WIDER * fit.noise < noise)[scorer.numeric].any():
+                break
         return self._with_pieces(fit)
 
     def polish(
@@ -105,23 +110,29 @@ class LocalSearch:
             return fit
         return self.scorer.weigh(assignment, fit.noise, fit.weights)
 
-    def grown(
-        self, weights: Weights, fixed: Ints, rank: Ints, salt: int = 0, hurry: int = 1
+    def _grown(
+        self, weights: Weights, fixed: Ints, rank: Ints, hurry: int = 1, aversion: float = 0.0
     ) -> Ints:
         """The best growth from the border of what is fixed."""
         patience = self.patience + STAMINA * int(np.count_nonzero(fixed < 0))
         toll = math.log1p(math.exp(min(weights.bonus, math.log(2))))
-        limits = Limits(-DROP, DROP, toll, patience // hurry, 4 * SLICE, salt)
+        limits = Limits(-DROP, DROP, toll, patience // hurry, 4 * SLICE, aversion)
         return self.grow(weights, fixed, Root(-1, ANYWHERE, math.inf), rank, limits)[2]
+
+    def averted(self, fit: GraphFit, node: int) -> Ints:
+        """Grow again from one node, charging each of the others for the partner that it had."""
+        fixed = self.query.known.copy()
+        fixed[node], self.space.trail.nodes[:, SHUNNED] = fit.assignment[node], fit.assignment
+        return self._grown(fit.weights, fixed, self.scorer.rank, hurry=8, aversion=AVERSION)
 
     def _extended(self, fit: GraphFit) -> GraphFit:
         if not fit.n_bordering:
             return fit
         scorer, rank = self.scorer, self.query.plan(np.flatnonzero(fit.assignment >= 0))[1]
-        best = self.better(fit, self.grown(fit.weights, fit.assignment, rank))
+        best = self.better(fit, self._grown(fit.weights, fit.assignment, rank))
         noise = scorer.noise(WIDER * fit.noise)
         hopeful = fit._replace(noise=noise, weights=scorer.weights(noise, HOPE))
-        grown = self.weighed(hopeful, self.grown(hopeful.weights, fit.assignment, rank))
+        grown = self.weighed(hopeful, self._grown(hopeful.weights, fit.assignment, rank))
         return best if grown is hopeful else _better(best, scorer.refit(grown))
 
     def _regrown(self, fit: GraphFit) -> GraphFit:
@@ -165,7 +176,7 @@ class LocalSearch:
                         return fit
                     fixed, rank = fit.assignment.copy(), np.full(count, count - 1)
                     fixed[lifted], rank[lifted] = -1, np.arange(len(lifted))
-                    fit = self.better(fit, self.grown(fit.weights, fixed, rank, hurry=4))
+                    fit = self.better(fit, self._grown(fit.weights, fixed, rank, hurry=4))
         return fit
 
     def layers(self, fit: GraphFit) -> Iterator[Ints]:
@@ -184,7 +195,7 @@ class LocalSearch:
         """Grow into the lifted nodes and those without a partner, in a random order."""
         rank = np.random.default_rng([fit.n_pairs, seed]).permutation(len(lifted))
         fixed = np.where(lifted, -1, fit.assignment)
-        return self.weighed(fit, self.grown(fit.weights._replace(bonus=bonus), fixed, rank))
+        return self.weighed(fit, self._grown(fit.weights._replace(bonus=bonus), fixed, rank))
 
     def _sweep(
         self, fit: GraphFit, moving: bool, visited: Mask | bool = True
@@ -192,6 +203,7 @@ class LocalSearch:
         query, assignment, count = self.query, fit.assignment.copy(), self.query.n_template
         state = Sweep(
             np.where(query.known < 0, visited, -1),
+            np.full(count, MAX_VISITS),
             np.ones(count),
             np.full(count, -1),
             self.seen,
@@ -200,9 +212,14 @@ class LocalSearch:
             query.spans,
             moving,
         )
-        allowance, scorer = 40 * (query.template.starts[-1] + count) + SLICE // 40, self.scorer
-        work = sweep(scorer.pair, fit.weights, scorer.placed, assignment, state, allowance)
-        self.budget.work += work + OVERHEAD
+        scorer, at_once = self.scorer, SLICE // 4 + 4 * query.size
+        # Doubts must be complete. Moves need not be, and around a hub they are quadratic.
+        with query.allowing(8 * SLICE, 80):
+            while True:
+                work = sweep(scorer.pair, fit.weights, scorer.placed, assignment, state, at_once)
+                self.budget.work += work + OVERHEAD
+                if work < at_once or (moving and self.budget.exhausted):
+                    break
         return assignment, state
 
     def _revised(self, fit: GraphFit, visited: Mask | bool = True) -> GraphFit:
