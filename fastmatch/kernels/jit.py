@@ -22,7 +22,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 OPTIONS = {
     "nogil": True,
     "error_model": "numpy",
-    **if_known(no_cfunc_wrapper=True, _nrt=False),
+    **if_known(no_cfunc_wrapper=True, no_rewrites=True, _nrt=False),
     **pipeline(),
 }
 INNER_OPTIONS = {**OPTIONS, **if_known(no_cpython_wrapper=True)}

@@ -166,7 +166,9 @@ def _bundle_loss(pair: Pair, weights: Weights, arc: int, image: int) -> float:
         held[edge], taken[partner], n_kept = partner, 1, n_kept + 1
     for edge in range(count):
         if held[edge] < 0:
-            loss += peaks[first + edge].sum() + weights.repeat - weights.log_miss
+            loss += weights.repeat - weights.log_miss
+            for peak in peaks[first + edge]:
+                loss += peak
     return loss - pair.induced * (room - n_kept) * weights.log_miss if n_kept else math.inf
 
 

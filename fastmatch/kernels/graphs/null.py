@@ -175,7 +175,9 @@ def fill_label_gains(
     near label, its direction and its own label. Each count leaves out the arc that would match and
     takes in one arc with independent labels, so that a label which occurs once is not a certainty.
     """
-    n_labels, n_arc_labels, n_nodes = len(node_counts), len(arc_counts), node_counts.sum()
+    n_labels, n_arc_labels, n_nodes = len(node_counts), len(arc_counts), 0
+    for count in node_counts:
+        n_nodes += count
     for node in range(len(node_gains)):
         label = template.node_labels[node]
         node_share = max(node_counts[label] if label < n_labels else 0, 1) / n_nodes

@@ -46,11 +46,11 @@ def weigh(
     order: Ints,
     n_known: int,
     ledger: Ledger,
-) -> tuple[float, int, int]:
+) -> tuple[int, int]:
     """Place the nodes breadth first. The first `n_known` of `order` are given.
 
-    Returns the sum of the gains; the number of pieces that had to be sought, where a piece is a set
-    of nodes joined by matched edges; and the number of nodes without a partner that border on one.
+    Returns the number of pieces that had to be sought, where a piece is a set of nodes joined by
+    matched edges; and the number of nodes without a partner that border on one.
     """
     template, queue, queued = pair.template, ledger.queue, ledger.queued
     queued[:], ledger.images[:], ledger.gains[:] = 0, UNTESTED, 0.0
@@ -82,7 +82,7 @@ def weigh(
     n_bordering = 0
     for node in range(len(order)):
         n_bordering += assignment[node] < 0 and placed.n_links[node] > 0
-    return ledger.gains.sum(), n_pieces, n_bordering
+    return n_pieces, n_bordering
 
 
 @inline

@@ -39,10 +39,9 @@ def foretold(graph: Adjacency) -> Foretold:
     """Measure a scene."""
     (sources, ends), nodes = graph.ends, _scores(graph.node_values.T)
     values = np.ascontiguousarray(graph.arc_values[graph.first_rows].T)
-    scales = list(map(_scale, values))
-    arcs = np.array([scale(row) for scale, row in zip(scales, values, strict=True)]).reshape(
-        values.shape
-    )
+    scales, arcs = list(map(_scale, values)), np.empty(values.shape)
+    for row, scale in enumerate(scales):
+        arcs[row] = scale(values[row])
     beside, is_return = sources[1:] == sources[:-1], ends[1:] == ends[:-1]
     adjacent, opposite = (_sample(beside & kind) for kind in (~is_return, is_return))
     some = _sample(sources < ends)

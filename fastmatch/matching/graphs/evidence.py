@@ -154,12 +154,12 @@ class Scorer:
         ledger = Ledger(
             np.empty(len(weights.arc_peaks), np.int64), np.empty(len(assignment)), *self._queue
         )
-        gain, *counts = weigh(
-            self.pair, weights, self.placed, assignment, self.order, n_known, ledger
-        )
+        counts = weigh(self.pair, weights, self.placed, assignment, self.order, n_known, ledger)
         query.budget.work += 2 * len(ledger.images) + len(assignment) + OVERHEAD
         n_pairs = int(np.count_nonzero(assignment >= 0))
-        gain -= FIT_PENALTY * np.count_nonzero(self.unknown & (noise < math.inf))
+        gain = ledger.gains.sum() - FIT_PENALTY * np.count_nonzero(
+            self.unknown & (noise < math.inf)
+        )
         gain -= (
             _missing_penalty(len(assignment), n_pairs, n_known, *counts) if n_pairs else math.inf
         )

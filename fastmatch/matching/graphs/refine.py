@@ -22,6 +22,7 @@ WIDTH = 32
 DROP = 9.0
 #: Work without progress after which a promising growth ends, and more for each node still open.
 PATIENCE, STAMINA = 3000, 400
+#: The most rounds of revising and refitting, and the most visits to one node in a round.
 MAX_ROUNDS, MAX_VISITS = 8, 4
 #: Fruitless roots after which the search for further pieces ends.
 N_TRIES = 8
@@ -142,9 +143,8 @@ class LocalSearch:
         if fit.evidence < -DROP or not flawed.any():
             return fit
         rng, n_tries = np.random.default_rng(fit.n_pairs), N_REGROWTHS * (1 + (fit.evidence > 0))
-        liftable = (np.bincount(template.sources, flawed, len(assignment)) > 0) & (
-            self.query.known < 0
-        )
+        liftable = np.bincount(template.sources, flawed, len(assignment)) > 0
+        liftable &= self.query.known < 0
         for turn in range(n_tries):
             lifted = liftable & (rng.random(len(assignment)) < (0.0, 0.3, 0.0, 0.7)[turn % 4])
             fit = _better(fit, self.regrow(fit, lifted, max(fit.weights.bonus, 0.2), turn))
