@@ -248,7 +248,7 @@ def affinities(_):
             results.append((lead > 1e-6, lead < -1e-6, our_time, their_time))
         wins, losses, ours, theirs = np.sum(results, axis=0)
         yield (
-            f"The pygmtools drop-in, {title} graphs of 30 nodes: wins; total time",
+            f"The pygmtools drop-in, {title} graphs of 30 nodes: wins, ties apart; total time",
             f"{wins:.0f}; {duration(ours)}",
             f"pylibmgm: {losses:.0f}; {duration(theirs)} ({figure(theirs / ours)}x)",
         )

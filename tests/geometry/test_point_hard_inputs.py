@@ -37,6 +37,24 @@ def test_a_far_larger_scene_is_searched_whole():
     assert match.assignment.tolist() == rows.tolist()
 
 
+def test_work_on_equal_sets_grows_with_their_size():
+    rng, work = np.random.default_rng(0), []
+    for count in (10_000, 100_000):
+        scene = rng.uniform(0, count**0.5, (count, 2))
+        match = fm.match_points(rng.normal(scene, 0.01), scene)
+        assert np.mean(match.assignment == np.arange(count)) > 0.99
+        work.append(match.work)
+    assert work[1] < 15 * work[0]
+
+
+def test_work_on_an_absent_template_grows_no_faster_than_the_scene():
+    rng = np.random.default_rng(0)
+    template, scenes = rng.uniform(0, 20**0.5, (20, 2)), (4000, 40_000)
+    small, large = (fm.match_points(template, rng.uniform(0, n**0.5, (n, 2))) for n in scenes)
+    assert (large.found, large.finished) == (False, True)
+    assert large.work < 10 * small.work
+
+
 @pytest.mark.parametrize("far", [1e5, -1e12])
 def test_stray_nodes_and_distant_clumps_cost_little(far):
     clump = np.random.default_rng(0).uniform(0, 1000, (50, 2)) + far

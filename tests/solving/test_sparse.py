@@ -126,6 +126,14 @@ def test_assignment_in_slices_equals_scipys(monkeypatch):
             assert costs[rows, found].sum() == pytest.approx(best)
 
 
+@pytest.mark.parametrize("huge", [1e3, 1e14, 1e18])
+def test_huge_costs_that_cancel_prove_nothing_false(huge):
+    pairwise = {(0, 1): [[0, 0, np.inf], [0, 0, -5], [0, 0, 0]]}
+    solution = fm.solve(fm.Problem.from_costs([[-huge, 0, 9], [9, huge, 0]], pairwise))
+    assert solution.lower_bound <= -5
+    assert solution.energy == -5 or not solution.optimal
+
+
 @pytest.mark.parametrize("forbidden", [1e14, 1e30])
 def test_huge_costs_for_forbidden_pairs_prove_nothing_false(forbidden):
     for seed in range(3):

@@ -21,8 +21,8 @@ USELESS = 1.0
 """A transform that misses its pairs by this many spacings does not describe them."""
 PLAIN = 1.5
 """A copy is plainly at another scale when that divides the rmsd by this."""
-PROBE_SHARE, PROBE_WORK = 0.2, 500_000
-"""A brief search takes this share of the work so far, and this much more."""
+PROBE_SHARE, MOST_PROBED, PROBE_WORK = 0.2, 6e8, 500_000
+"""A brief search takes a share of the work so far, up to a limit, and this much more."""
 
 
 def better_explanation(refiner: Refiner, best: Placement | None) -> str:
@@ -31,7 +31,8 @@ def better_explanation(refiner: Refiner, best: Placement | None) -> str:
     if found and (reason := _rescaled_or_distorted(refiner, found) or _partial(refiner, found)):
         return reason
     for reason, matcher, work in _other_searches(refiner, found):
-        other = probe(matcher, refiner.budget, PROBE_SHARE * refiner.budget.work + work)
+        share = min(PROBE_SHARE * refiner.budget.work, MOST_PROBED)
+        other = probe(matcher, refiner.budget, share + work)
         least = max(2 * best.evidence if best else 0, CERTAIN)
         if other and other.convincing and other.evidence > least:
             return reason

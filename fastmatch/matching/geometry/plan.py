@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from fastmatch.kernels.geometry.frames import Guess
 from fastmatch.kernels.geometry.samples import RESOLVED
 from fastmatch.kernels.geometry.scan import CROWDED
-from fastmatch.matching.driver import Stream, draws_needed
+from fastmatch.matching.driver import EXTRA_WORK, Stream, draws_needed
 from fastmatch.matching.geometry.refinement import Refiner
 from fastmatch.matching.geometry.side import Index
 from fastmatch.matching.verdict import Placement
@@ -190,7 +190,8 @@ class Planner:
                     tier = self.tier(scales, noise, overlap, hand, reverse)
                     tier.prior *= prior * weight * (1.0 if margin > 0 else 0.3)
                     tier.required &= prior > 0.05 and bool(given or needed)
-                    yield tier
+                    if tier.required or plain > 0 or tier.cost < EXTRA_WORK:  # or only luck pays
+                        yield tier
                 if margin > 15 and noise < 0.06 * min(usual, 3 * other.densest) * overlap.presence:
                     break  # a finer level would find nothing that this one misses
 

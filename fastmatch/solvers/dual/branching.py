@@ -75,6 +75,7 @@ class _Brancher:
         costs = np.append(listed.unary, listed.weights)
         sizes = abs(costs[(costs != 0) & (costs < np.inf)])
         self.least = float(sizes.min()) if len(sizes) else 1.0
+        self.usual = float(np.median(sizes[:: 1 + len(sizes) // 256])) if len(sizes) else 1.0
         total = float(sizes.sum())
         self.is_whole = total < 2.0**52 and bool((sizes == sizes.round()).all())
         self.energy, self._cutoff = np.inf, 2 * total + self.least
@@ -108,7 +109,10 @@ class _Brancher:
             if bound < self.cutoff:
                 self.branch(dual, bound)
             is_root = False
-        self.best.bound(np.inf)
+        # Where huge terms cancel, what counts as a tie could hide a real improvement.
+        slack = self.best.energy - self.cutoff
+        is_sharp = self.is_whole or slack <= 1e4 * TIE * max(abs(self.best.energy), self.usual)
+        self.best.bound(np.inf if is_sharp or self.best.assignment is None else self.cutoff)
 
     def tighten(self, dual: Dual, bound: float, is_root: bool) -> Generator[None, None, float]:
         """Ascend until the bound stalls or reaches the cutoff."""
