@@ -46,6 +46,15 @@ def _values(table: Any, name: str) -> list[Value]:
     return [parsed[text] for text in values]
 
 
+def check_decodable(table: Any) -> None:
+    """Raise now what `decoded` would raise later, when the table's file is no longer known."""
+    table.validate(full=True)
+    for field in table.schema:
+        if field.metadata == JSON:
+            for text in table[field.name].unique().to_pylist():
+                plain(field.name, json.loads(text or "null"))
+
+
 def decoded(tables: list[Any], name: str, *, keep_none: bool) -> Any:
     """One pandas Series from the column `name` of all `tables`, some of which may lack it.
 

@@ -64,8 +64,8 @@ def _tables(folder: Path) -> tuple[list[Any], list[str]]:
     """Every part, and the parameter columns that some spec has named."""
     if (folder / MANIFEST).exists():
         paths = part_paths(folder)  # first, since a writer names its columns before it fills them
-        parameters = read_manifest(folder)["parameters"]
-        return list(read_parts(paths, IdSet())), parameters
+        described = read_manifest(folder)
+        return list(read_parts(paths, described["identity"], IdSet())), described["parameters"]
     manifests = sorted(folder.glob(f"*/{MANIFEST}"))
     if not manifests:
         raise FileNotFoundError(f"{folder} holds no sweep: it has no {MANIFEST}.")

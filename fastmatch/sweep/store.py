@@ -10,6 +10,7 @@ In a part, the columns before `run` are parameters, and `row_id` names a row for
 import json
 import os
 import uuid
+from base64 import b64decode
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,12 +21,13 @@ import numpy as np
 import fastmatch
 from fastmatch.extras import require
 from fastmatch.model.inputs import Ints
-from fastmatch.sweep.columns import encoded
+from fastmatch.sweep.columns import check_decodable, encoded
 from fastmatch.sweep.plan import SweepPlan
 from fastmatch.sweep.worker import Batch
 
 FORMAT_VERSION = 1
 MANIFEST = "sweep.json"
+REQUIRED = {"row_id": "int64", "run": "int64", "seed": "int64", "error": "string"}
 
 
 def _versions() -> dict[str, Any]:
@@ -37,13 +39,21 @@ def read_manifest(folder: Path) -> dict[str, Any]:
     try:
         manifest = dict(json.loads(path.read_bytes()))
         version = int(manifest["format_version"])
-    except (ValueError, TypeError, KeyError) as error:
+    except (ValueError, TypeError, KeyError, OverflowError) as error:
         raise ValueError(f"{path} does not describe a fastmatch sweep.") from error
     if version > FORMAT_VERSION:
         raise ValueError(
             f"{folder} has format version {version}, and this fastmatch reads up to "
             f"{FORMAT_VERSION}; upgrade fastmatch."
         )
+    identity, names = manifest.get("identity"), manifest.get("parameters")
+    are_names = isinstance(names, list) and all(isinstance(name, str) for name in names)
+    for key, is_sound in (("identity", isinstance(identity, dict)), ("parameters", are_names)):
+        if not is_sound:
+            raise ValueError(
+                f"{path} does not describe a fastmatch sweep: {key!r} is missing or malformed; "
+                "restore the file, or choose another folder."
+            )
     return manifest
 
 
@@ -52,16 +62,58 @@ def part_paths(folder: Path) -> list[Path]:
     return sorted(folder.glob("rows/part-*.parquet"), key=lambda path: path.stem)
 
 
-def read_part(path: Path, columns: list[str] | None = None) -> Any:
-    """An Arrow table of `columns`, as far as the part has them."""
+def read_part(path: Path, identity: dict[str, Any], columns: list[str] | None = None) -> Any:
+    """An Arrow table of `columns`, as far as the part has them, if it belongs to this sweep."""
     pa, pq = require("pyarrow", "sweep"), require("pyarrow.parquet", "sweep")
     with path.open("rb") as file:
         try:
-            return pq.ParquetFile(file, page_checksum_verification=True).read(columns, False)
-        except (pa.ArrowInvalid, OSError) as error:
+            part = pq.ParquetFile(file, page_checksum_verification=True)
+            if not (flaw := _why_foreign(part.schema_arrow, identity)):
+                table = part.read(columns, False)
+                check_decodable(table)
+                _check_footer(part, table)
+                return table
+        except MemoryError:  # Arrow's is an ArrowException too, and no fault of the file
+            raise
+        except (pa.ArrowException, OSError, ValueError, TypeError) as error:
             raise ValueError(
                 f"{path} is damaged; delete it, and the sweep will compute its rows again."
             ) from error
+    raise ValueError(
+        f"{path} is not a part of this sweep: {flaw}. Move it out of the folder, and the sweep "
+        "will compute any rows that it then lacks."
+    )
+
+
+def _check_footer(part: Any, table: Any) -> None:
+    """Checksums leave out the footer, but some of it is stored twice, and the copies must agree."""
+    footer, schema = part.metadata, part.schema_arrow
+    if len(table) != footer.num_rows or table["row_id"].null_count:
+        raise ValueError("Rows or their ids are missing.")
+    if not schema.metadata.items() <= (table.schema.metadata or {}).items():
+        raise ValueError("The copies of the metadata differ.")
+    if b"ARROW:schema" in footer.metadata:
+        pa = require("pyarrow", "sweep")
+        written = pa.ipc.read_schema(pa.py_buffer(b64decode(footer.metadata[b"ARROW:schema"])))
+        if written.names != schema.names:
+            raise ValueError("The copies of the columns' names differ.")
+
+
+def _why_foreign(schema: Any, identity: dict[str, Any]) -> str | None:
+    metadata = schema.metadata or {}
+    if not metadata.get(b"fastmatch_version", b"").decode():
+        return "it lacks fastmatch's metadata, as when another program has saved it"
+    for name, kind in REQUIRED.items():
+        if schema.names.count(name) != 1 or schema.field(name).type != kind:
+            return f"it has no {kind} column {name!r}"
+    if len(set(schema.names)) < len(schema.names):
+        return "two of its columns have one name"
+    # Release 0.1.0 wrote no identity. One may gain keys, so only those in both must agree.
+    for key, value in dict(json.loads(metadata.get(b"identity", b"{}"))).items():
+        ours = identity.get(key, value)
+        if ours != value and repr(ours) != repr(value):  # NaN is unequal to itself
+            return f"its {key} is {value!r}, and the sweep's is {ours!r}"
+    return None
 
 
 def _commit(path: Path, write: Callable[[BinaryIO], object]) -> None:
@@ -98,10 +150,12 @@ class IdSet:
         return ids >= self.stops[np.searchsorted(self.starts, ids, side="right") - 1]
 
 
-def read_parts(paths: list[Path], seen: IdSet, columns: list[str] | None = None) -> Iterator[Any]:
+def read_parts(
+    paths: list[Path], identity: dict[str, Any], seen: IdSet, columns: list[str] | None = None
+) -> Iterator[Any]:
     """Each row once, though a part was copied, or two hosts that share no locks both wrote it."""
     for path in paths:
-        table = read_part(path, columns)
+        table = read_part(path, identity, columns)
         ids = table["row_id"].to_numpy()
         is_new = seen.lacks(ids)
         seen.add(ids[is_new])
@@ -116,7 +170,8 @@ class Store:
         self.manifest = self._grown_manifest()
         self.n_rows = self.n_errors = self.n_timed_out = self.last_part = 0
         self.stored = IdSet()
-        for table in read_parts(part_paths(folder), self.stored, ["row_id", "error", "timed_out"]):
+        identity, columns = self.manifest["identity"], ["row_id", "error", "timed_out"]
+        for table in read_parts(part_paths(folder), identity, self.stored, columns):
             self._count(table)
             self.last_part += 1
 
@@ -176,8 +231,9 @@ class Store:
             columns.append(encoded(name, _joined(batches, name)))
         columns.append((pa.field("error", "string"), pa.array(_joined(batches, "error"), "string")))
         fields, arrays = zip(*columns, strict=True)
-        versions = {key: str(version) for key, version in _versions().items()}
-        return pa.table(list(arrays), schema=pa.schema(fields, versions))
+        metadata = {key: str(version) for key, version in _versions().items()}
+        metadata["identity"] = json.dumps(plan.identity)
+        return pa.table(list(arrays), schema=pa.schema(fields, metadata))
 
 
 def _joined(batches: list[Batch], name: str) -> list[Any]:

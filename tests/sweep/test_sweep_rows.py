@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from sweep_trials import assert_same_rows, draw, swept
@@ -190,18 +191,65 @@ def test_a_damaged_part_is_named_and_can_be_recomputed(tmp_path):
     assert_same_rows(swept(SPEC, tmp_path), whole)
 
 
+@pytest.mark.parametrize("kind", ["pandas", "row_id", "run", "another sweep"])
+def test_a_foreign_part_is_named_and_nothing_is_lost(tmp_path, kind):
+    out = tmp_path / "ours"
+    whole = swept(SPEC, out)
+    own, foreign = out / "rows/part-000001.parquet", out / "rows/part-000099.parquet"
+    if kind == "pandas":
+        pd.read_parquet(own).to_parquet(foreign)
+    elif kind == "another sweep":
+        swept(SPEC | {"seed": 1}, tmp_path / "theirs")
+        shutil.copy(tmp_path / "theirs/rows/part-000001.parquet", foreign)
+    else:
+        pq.write_table(pq.read_table(own).drop_columns(kind), foreign)
+    for call in (sweep.load, functools.partial(swept, SPEC)):
+        with pytest.raises(ValueError, match=r"part-000099\.parquet is not a part of this sweep"):
+            call(out)
+    foreign.rename(tmp_path / "aside")
+    assert sweep.run(SPEC, out, workers=1) == sweep.Report(0, 12, 0)
+    assert_same_rows(sweep.load(out), whole)
+
+
+@pytest.mark.parametrize("kind", ["flipped bit", "footer", "name", "not JSON"])
+def test_values_that_cannot_be_trusted_are_refused(tmp_path, kind):
+    swept(SPEC, tmp_path)
+    part = tmp_path / "rows/part-000001.parquet"
+    if kind == "flipped bit":
+        chunk, content = pq.read_metadata(part).row_group(0).column(0), bytearray(part.read_bytes())
+        content[chunk.data_page_offset - 1] ^= 1  # the last byte of the dictionary's values
+        part.write_bytes(content)
+    elif kind == "name":
+        part.write_bytes(part.read_bytes().replace(b"total", b"totam"))
+    elif kind == "footer":
+        part.write_bytes(part.read_bytes().replace(b"fastmatch_version", b"gastmatch_version"))
+    else:
+        table, field = pq.read_table(part), pa.field("x", "string", metadata={"encoding": "json"})
+        pq.write_table(table.append_column(field, [["{"] * len(table)]), part)
+    with pytest.raises(ValueError, match=r"part-000001\.parquet is damaged"):
+        sweep.load(tmp_path)
+
+
 def test_parts_are_plain_parquet_with_their_versions(tmp_path):
     rows = swept(SPEC, tmp_path)
     assert sorted(pd.read_parquet(tmp_path / "rows")["total"]) == sorted(rows["total"])
     assert pq.read_schema(tmp_path / "rows/part-000001.parquet").metadata == {
         b"format_version": b"1",
         b"fastmatch_version": fastmatch.__version__.encode(),
+        b"identity": json.dumps(sweep.Spec(**SPEC).plan.identity).encode(),
     }
     assert rows.attrs["fastmatch_versions"] == [fastmatch.__version__]
 
 
 @pytest.mark.parametrize(
-    ("manifest", "message"), [({"format_version": 2}, "upgrade"), ([1], "does not describe")]
+    ("manifest", "message"),
+    [
+        ({"format_version": 2}, "upgrade"),
+        ([1], "does not describe"),
+        ({"format_version": 1, "parameters": []}, r"sweep\.json .*'identity'"),
+        ({"format_version": 1, "identity": {}}, r"sweep\.json .*'parameters'"),
+        ({"format_version": 1, "identity": {}, "parameters": [1]}, r"sweep\.json .*'parameters'"),
+    ],
 )
 def test_a_later_format_or_a_stranger_is_refused(tmp_path, manifest, message):
     (tmp_path / "sweep.json").write_text(json.dumps(manifest))
