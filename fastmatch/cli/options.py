@@ -5,6 +5,7 @@ import math
 import re
 from pathlib import Path
 
+from fastmatch.cli.saving import resolved
 from fastmatch.extras import require
 
 #: A keyword argument in a message of the library: scale=True, model="affine", scale=(1, 2).
@@ -45,22 +46,38 @@ def names(text: str) -> list[str]:
 
 def order(text: str) -> str | list[int]:
     """'sampled', or the template's rows in some order."""
-    return text if text == "sampled" else [int(row) for row in names(text)]
+    try:
+        return text if text == "sampled" else [int(row) for row in names(text)]
+    except ValueError:
+        raise _expected("rows such as 2,0,1, or 'sampled'", text) from None
+
+
+def _expected(what: str, text: str) -> argparse.ArgumentTypeError:
+    """argparse prints the message of this error, and drops that of a ValueError."""
+    return argparse.ArgumentTypeError(f"expected {what}, not {text!r}")
+
+
+def _number(text: str) -> float:
+    """NaN, which is in no range, for what is not a number."""
+    try:
+        return float(text)
+    except ValueError:
+        return math.nan
 
 
 def count(text: str) -> int:
     """A whole number, which may be written as 1e9."""
-    value = float(text)
+    value = _number(text)
     if not value.is_integer() or value < 0:
-        raise ValueError(text)
+        raise _expected("a whole number, 0 or more", text)
     return int(value)
 
 
 def size(text: str) -> float:
     """A length or a ratio, whose powers must neither overflow nor vanish."""
-    value = float(text)
+    value = _number(text)
     if value not in (0, math.inf) and not 1e-50 < abs(value) < 1e50:
-        raise ValueError(text)
+        raise _expected("0, or a number between 1e-50 and 1e50", text)
     return value
 
 
@@ -68,16 +85,18 @@ def noise(text: str) -> float | dict[str, float]:
     """One standard deviation, or one for each of some attributes, as in length=0.1,angle=2."""
     if "=" not in text:
         return size(text)
-    pairs = (pair.rsplit("=", 1) for pair in names(text))
+    pairs = [pair.rsplit("=", 1) for pair in names(text)]
+    if any(len(pair) < 2 for pair in pairs):
+        raise _expected("one number, or a list such as length=0.1,angle=2", text)
     return {name: size(value) for name, value in pairs}
 
 
 def check_outputs(table: Path | None, picture: Path | None) -> None:
     """Fail before the work, rather than lose its result."""
     for path in filter(None, (table, picture)):
-        if path.is_dir() or not path.parent.is_dir():
+        if resolved(path).is_dir() or not path.parent.is_dir():
             raise ValueError(f"cannot write {path}: expected a file in a folder that exists.")
-    if table and picture and table.resolve() == picture.resolve():
+    if table and picture and resolved(table) == resolved(picture):
         raise ValueError(f"--out and --plot are both {table}; expected two files.")
     if picture:
         formats = require("matplotlib.figure", "plot").Figure().canvas.get_supported_filetypes()

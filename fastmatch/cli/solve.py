@@ -105,12 +105,18 @@ def _totals(solutions: Solutions) -> tuple[float, float, bool]:
     return energy, bound, all(one.optimal for one in each)
 
 
+def _counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
+
+
 def _summary(problem: Any, solutions: Solutions) -> str:
     energy, bound, optimal = _totals(solutions)
     if () in solutions:
-        read = f"{problem.n_template} template nodes and {problem.n_scene} scene nodes"
+        read = _counted(problem.n_template, "template node")
+        read += f" and {_counted(problem.n_scene, 'scene node')}"
     else:
-        read = f"{len(set().union(*solutions))} graphs in {len(solutions)} pairs"
+        read = _counted(len(set().union(*solutions)), "graph")
+        read += f" in {_counted(len(solutions), 'pair')}"
     if energy == math.inf:
         verdict = "No assignment has a finite energy." if optimal else "No assignment was found."
         return f"Problem: {read}.\n{verdict}"

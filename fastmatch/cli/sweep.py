@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from fastmatch.cli.options import check_outputs
-from fastmatch.cli.saving import replacing
+from fastmatch.cli.saving import replacing, resolved
 from fastmatch.extras import require
 
 SUMMARY_ROWS = 200_000
@@ -57,7 +57,8 @@ def run(arguments: argparse.Namespace) -> int:
     from fastmatch import sweep
     from fastmatch.sweep.spec import as_spec
 
-    if arguments.plot and arguments.plot.parent.resolve() == arguments.out.resolve():
+    folder = resolved(arguments.out)
+    if arguments.plot and resolved(arguments.plot.parent) == folder:
         arguments.out.mkdir(parents=True, exist_ok=True)
     require("matplotlib" if arguments.plot else "pandas", "sweep")
     check_outputs(None, arguments.plot)

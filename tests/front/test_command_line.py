@@ -350,3 +350,46 @@ def test_only_a_first_run_says_that_it_compiles(tmp_path):
     first, second = (python(*demo, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2))
     assert first.stderr.count("compiling") == 1
     assert (second.stdout, second.stderr) == (first.stdout, "")
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ("solve", "one.dd", "--out", "loop"),
+        (*MATCH, "--out", "loop"),
+        (*MATCH, "--out", "loop", "--plot", "match.png"),
+        ("sweep", "spec.toml", "--out", "loop", "--plot", "means.png"),
+    ],
+)
+def test_a_loop_of_links_is_bad_input(command, planted, arguments):
+    Path("one.dd").write_text("p 1 1 1 0\na 0 0 0 -1\n")
+    Path("loop").symlink_to("loop")
+    status, _, error = command(*arguments)
+    assert (status, error.count("\n")) == (2, 1)
+    assert error.startswith("fastmatch: loop: ")
+
+
+@pytest.mark.parametrize(
+    ("option", "expected"),
+    [
+        ("--max-angle 1e300", "between 1e-50 and 1e50"),
+        ("--noise 1e59", "between 1e-50 and 1e50"),
+        ("--noise length=1,2", "length=0.1,angle=2"),
+        ("--seed -1", "a whole number, 0 or more"),
+        ("--seed many", "a whole number, 0 or more"),
+        ("--order a,b", "2,0,1"),
+    ],
+)
+def test_a_refused_value_says_what_is_expected(command, option, expected):
+    status, _, error = command(*MATCH, *option.split())
+    assert (status, error.count("\n")) == (2, 1)
+    assert expected in error
+
+
+@pytest.mark.parametrize(
+    ("header", "read"),
+    [("", "1 template node and 1 scene node."), ("gm 0 1\n", "2 graphs in 1 pair.")],
+)
+def test_one_of_a_thing_is_singular(command, header, read):
+    Path("one.dd").write_text(header + "p 1 1 1 0\na 0 0 0 -1\n")
+    assert read in command("solve", "one.dd")[1]
