@@ -383,6 +383,19 @@ def test_parallel_streets_count_once():
     assert match(template, scene).mapping == {node: node for node in template}
 
 
+def test_values_in_two_clusters_do_not_make_every_part_of_a_grid_a_copy(monkeypatch):
+    monkeypatch.setattr(inexact, "BUDGET", inexact.BUDGET // 20)
+
+    def blocks(side, rng):
+        grid = nx.grid_2d_graph(side, side)
+        for u, v, data in grid.edges(data=True):
+            data["weight"] = rng.normal(80 if u[0] == v[0] else 200, 2)
+        return grid
+
+    rngs = map(np.random.default_rng, range(6))
+    assert sum(match(blocks(4, rng), blocks(15, rng)).found for rng in rngs) <= 1
+
+
 def test_single_precision_leaves_an_embedding_exact():
     scene = weighted(nx.path_graph(6), np.random.default_rng(0))
     template = nx.Graph([(0, 1, {"weight": np.float32(scene[2][3]["weight"])})])

@@ -205,7 +205,7 @@ class Scorer:
         columns = self.numeric.nonzero()[0].tolist()
         noise = np.array([_deviation(residuals[k], fit.noise[k]) for k in columns])
         whole = fit.n_pairs >= MOST_NODES * len(fit.assignment) and fit.miss <= FEW_LOST
-        tight = not columns or bool((noise <= TIGHT * self.spread[columns]).all())
+        tight = bool((noise <= [TIGHT * self.columns[k].scatter for k in columns]).all())
         effects = [_dependence(residuals[k]) for k in columns]
         dependence, echo = max(effects, default=1.0), -math.inf
         if whole and tight:  # without numbers to be wrong, nothing speaks against it

@@ -43,6 +43,13 @@ class Column:
             quartiles = (ranked[3 * len(ranked) // 4] - ranked[len(ranked) // 4]) / 1.35
             self.spread = float(quartiles or ranked.std() or abs(ranked[0]) or 1.0)
 
+    @cached_property
+    def scatter(self) -> float:
+        """The spread within a cluster of values, from the usual width of an eighth of them."""
+        lag = len(self.ranked) // 8
+        widths = np.sort(self.ranked[lag:] - self.ranked[:-lag]) if lag else [0.0]
+        return max(3 * float(widths[len(widths) // 2]), self.grain) or self.spread
+
     def peaks(self, values: Floats, noise: float) -> Floats:
         """The gain of each of a template's values, were it matched exactly."""
         peaks, ranked = np.zeros(len(values)), self.ranked
