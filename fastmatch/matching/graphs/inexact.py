@@ -59,6 +59,7 @@ class GraphMatcher:
         self.beliefs: dict[bytes, Floats] = {}
         self.levels: dict[float, Level] = {}
         self.widest: Growths | None = None
+        self.is_confirmed = False  # the last relaxation from elsewhere led to the best again
 
     @cached_property
     def aligner(self) -> "Aligner":
@@ -172,7 +173,11 @@ class GraphMatcher:
         """Relaxation from blurred profiles. Among look-alikes it ends as well, but elsewhere."""
         if best.assignment.tobytes() not in self.beliefs and not number:
             yield self._align(best.assignment)
-        yield self._align(self.query.known, self.aligner.likeness.blurred())
+        if not (number and self.is_confirmed):
+            fit = self._align(self.query.known, self.aligner.likeness.blurred())
+            n_shared = np.count_nonzero((fit.assignment == best.assignment) & (fit.assignment >= 0))
+            self.is_confirmed = n_shared > best.n_pairs / 2
+            yield fit
 
     def _grown(self, stream: Growths, pool: Pool) -> Iterator[GraphFit]:
         """Grow from the next of the root's candidates, until one convinces or a slice is done.
