@@ -28,17 +28,17 @@ class Refined(NamedTuple):
 
 
 def room(points: Floats) -> Floats:
-    """1 over the density round each point, from its six nearest neighbours.
+    """1 over the density round each point, from its eight nearest neighbours.
 
-    In a small clump, the ball is cut to 6 times the volume of that which holds three. The part of
+    In a small clump, the ball is cut to 12 times the volume of that which holds three. The part of
     it that is outside the points' bounding box is taken off.
     """
     dims = points.shape[1]
     distances = np.sort(np.linalg.norm(points[:, None] - points, axis=2))
-    radius = np.minimum(distances[:, 6], 6 ** (1 / dims) * distances[:, 3])
+    radius = np.minimum(distances[:, 8], 12 ** (1 / dims) * distances[:, 3])
     margins = np.minimum(points - points.min(0), points.max(0) - points)
     inside = np.minimum(0.5 + 0.6 * margins / radius[:, None], 1).prod(1)
-    return np.asarray(pi ** (dims / 2) / gamma(dims / 2 + 1) * radius**dims * inside / 6)
+    return np.asarray(pi ** (dims / 2) / gamma(dims / 2 + 1) * radius**dims * inside / 8)
 
 
 def student(squares: Floats, variance: float, dims: int) -> Floats:

@@ -15,10 +15,10 @@ from fastmatch.kernels.jit import inline, inner, kernel
 from fastmatch.model.inputs import Floats
 
 LEAF_SIZE = 16
-NEIGHBOURS = 6
+NEIGHBOURS = 8
 """The density round a node is that of the ball that holds this many others."""
-CLUMPED = 6.0, 6.0 ** (2 / 3)
-"""In a smaller clump, that ball is cut to 6 times the volume of the one that holds half as many."""
+N_CLUMPED, CLUMPED = 3, (12.0, 12.0 ** (2 / 3))
+"""In a smaller clump, that ball is cut to 12 times the volume of the one that holds three."""
 N_SAMPLED, N_LANES = 31, 4 + NEIGHBOURS
 
 
@@ -202,9 +202,9 @@ def build(given: Floats, tree: Tree, order: Rows, scratch: Floats) -> tuple[floa
         _find_neighbours(tree, leaf, scratch)
         for row in range(start, stop):
             point, lane = load(tree.points, row), 3 * LEAF_SIZE + row - start
-            reach, half_way = scratch[lane + k * LEAF_SIZE], scratch[lane + k // 2 * LEAF_SIZE]
-            if k == NEIGHBOURS and half_way > 0.0:
-                reach = min(reach, CLUMPED[tree.dims - 2] * half_way)
+            reach, clump = scratch[lane + k * LEAF_SIZE], scratch[lane + N_CLUMPED * LEAF_SIZE]
+            if k == NEIGHBOURS and clump > 0.0:
+                reach = min(reach, CLUMPED[tree.dims - 2] * clump)
             spacing = _spacing(tree, point, math.sqrt(reach), max(k, 1)) / (diagonal + 1e-300)
             tree.spacing[row], least, most = spacing, min(least, spacing), max(most, spacing)
         densest, sparsest = min(densest, most if most > 0.0 else 1.0), max(sparsest, least)

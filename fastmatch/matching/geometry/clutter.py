@@ -4,13 +4,12 @@ import math
 
 import numpy as np
 
-from fastmatch.kernels.geometry.tree import NEIGHBOURS
 from fastmatch.model.inputs import Floats
 
 PARALLEL, ALIKE, EQUAL = math.radians(3), math.log(1.5), math.log(1.15)
 """The angle within which segments run alike, and the gaps between like and equal log lengths."""
-SCENE_WEIGHT = 12
-"""Beside a segment's neighbours, the scene as a whole counts as this many."""
+NEIGHBOURS, SCENE_WEIGHT = 6, 12
+"""A segment is compared with so many neighbours, and the scene as a whole counts as so many."""
 
 
 def segment_densities(centres: Floats, halves: Floats, dims: int) -> Floats:
