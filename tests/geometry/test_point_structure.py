@@ -30,6 +30,10 @@ def test_patterns_of_one_kind_are_seldom_taken_for_copies():
     assert np.mean(found) < 0.03
 
 
+def test_sides_that_share_their_corners_are_not_separate_coincidences():
+    assert not any(match(patterns.unrelated("boxes", seed)).found for seed in range(20))
+
+
 @pytest.mark.parametrize("kind", patterns.KINDS)
 def test_true_copies_are_found_in_them(kind):
     cases = [patterns.copied(kind, rng=seed) for seed in range(8)]

@@ -2,8 +2,8 @@
 
 import math
 
-from fastmatch.kernels.geometry.association import Links, Pairing, decode
-from fastmatch.kernels.geometry.nodes import n_ends
+from fastmatch.kernels.geometry.association import Links, Pairing, decode, end_of
+from fastmatch.kernels.geometry.nodes import ALONG, half_of, n_ends
 from fastmatch.kernels.geometry.regression import residual
 from fastmatch.kernels.geometry.tree import within
 from fastmatch.kernels.geometry.vectors import ZERO, Rows, dot, int64, load, plus, squared_distance
@@ -12,6 +12,8 @@ from fastmatch.model.inputs import Floats
 
 NEAR = 1.7
 """Neighbours are within this squared distance, in spacings."""
+JOINED = 0.1
+"""Ends of segments meet if they are within this many half-lengths, or within the noise."""
 N_PROBED = 200
 """About this many pairs are looked at."""
 
@@ -25,8 +27,8 @@ def describe(
     Those are the mean square; the design effect, which is 1 plus the sum of a residual's
     correlations with its neighbours'; and the share that a change of scale would explain. Then the
     geometric mean of the partners' spacing, and their mean distance to the nearest other node.
-    Then how many of the neighbours land in the scene, and how many have partners. Last, the share
-    of pairs that repeat another to within the noise, beyond what uniform nodes would.
+    Then how many of the neighbours land in the scene, and how many have partners. Last, how many of
+    a pair's ends repeat another's to within the noise, beyond what uniform nodes would.
     """
     tree, scene, ends = pairing.template.tree, pairing.scene, n_ends(pairing.scene)
     n_pairs = decode(links, assignment, confidence)
@@ -40,12 +42,15 @@ def describe(
         seen += row >= 0
         if row < 0 or seen % stride:
             continue
-        place, reach = load(scene.tree.points, row), NEAR * float(tree.spacing[node]) ** 2
-        n_near, twins = within(tree, load(tree.points, node), -1.0, reach, links.nearby)[0], 0.0
+        place, half = load(scene.tree.points, row), half_of(pairing.template, node)
+        reach = max(NEAR * float(tree.spacing[node]) ** 2, ALONG * dot(half, half))
+        n_near = within(tree, load(tree.points, node), -1.0, reach, links.nearby)[0]
+        same = 9 * variance + JOINED**2 * dot(half_of(scene, row), half_of(scene, row))
+        expected = (tree.dims + 1) * (3 * variance**0.5 / scene.tree.spacing[row]) ** tree.dims
         for end in range(ends):
             own, _ = residual(scene, links, slot, row, end)
             squares, outwards = squares + dot(own, own), outwards + dot(own, place)
-            drift = plus(drift, own, 1.0)
+            drift, tip, twins = plus(drift, own, 1.0), end_of(scene, row, end), 0.0
             for n in range(min(n_near, 12)):
                 other = int64(links.nearby[n])
                 if other == node:
@@ -54,13 +59,10 @@ def describe(
                 if assignment[other] >= 0:
                     n_paired += 1.0 / ends
                     theirs = int64(links.slots[other]), int64(assignment[other])
-                    twin = (
-                        squared_distance(load(scene.tree.points, theirs[1]), place) < 9 * variance
-                    )
-                    twins += twin / ends
+                    for k in range(ends):
+                        twins += squared_distance(end_of(scene, theirs[1], k), tip) < same
                     products += dot(own, residual(scene, links, theirs[0], theirs[1], end)[0])
-        expected = (tree.dims + 1) * (3 * variance**0.5 / scene.tree.spacing[row]) ** tree.dims
-        repeats += twins / (1.0 + twins) - min(0.5 * expected, 1.0)
+            repeats += twins / (1.0 + twins) - min(0.5 * ends * expected, 1.0)
         nearest = NEAR * float(scene.tree.spacing[row]) ** 2
         for n in range(within(scene.tree, place, 0.0, nearest, links.nearby)[0]):
             other_place = load(scene.tree.points, int64(links.nearby[n]))

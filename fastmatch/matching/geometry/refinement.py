@@ -116,7 +116,7 @@ class Refiner:
         squares, dependence, dilation, spacing, gap, n_landed, n_paired, repeats = statistics
         evidence = log_ratio + family.log_prior(spacing)
         evidence += self._log_priors(expected, n_visible, n_under, freedom)
-        if repeats > 0:  # a pair that repeats another is no new coincidence
+        if repeats > 0:  # a point or an end that repeats another is no new coincidence
             evidence -= (
                 repeats
                 * n_pairs
