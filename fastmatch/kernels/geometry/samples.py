@@ -39,7 +39,7 @@ class Sampler(NamedTuple):
     progress: Ints  # the DRAW, the next LEAF of the scene, and from SAMPLE on the sample's rows
     anchors: Rows  # the rows that a sample may start from
     uses: Floats  # how often each row has been in a sample
-    spanning: bool  # whether every other sample is long: few pairs fit one that spans the scene
+    span: float  # few pairs fit a sample this long, which spans the scene; 0 if none is tried
     n_tries: int  # of which the best sample is taken
     n_checks: int
 
@@ -80,12 +80,10 @@ def _choose_sample(nodes: Nodes, guess: Guess, sampler: Sampler, rows: Rows) -> 
     The hypotheses of a sample grow with a power of its size, and their precision only with it.
     """
     tree, progress, uses, best = nodes.tree, sampler.progress, sampler.uses, math.inf
-    scale, spanning = (
-        math.sqrt(guess.low * guess.high),
-        sampler.spanning and progress[DRAW] % 2 == 0,
-    )
+    scale = math.sqrt(guess.low * guess.high)
     for attempt in range(sampler.n_tries):
         draw = progress[DRAW] * sampler.n_tries + attempt
+        spanning = sampler.span > 0.0 and draw % 2 == 0
         a = int64(sampler.anchors[scattered(draw, len(sampler.anchors))])
         for ahead in range(1, 4):
             other = sampler.anchors[scattered(draw + 17 * ahead, len(sampler.anchors))]
@@ -96,7 +94,7 @@ def _choose_sample(nodes: Nodes, guess: Guess, sampler: Sampler, rows: Rows) -> 
         reach = math.inf if spanning else 1.5 * side
         count, total = _neighbours(nodes, a, reach, 3 * guess.size + 2, rows), REUSE * uses[a]
         total += 2.0 * math.log(side / least_side)
-        first = second = ZERO
+        side, first, second = sampler.span if spanning else side, ZERO, ZERO
         b = c = d = a
         for k in range(1, guess.size):
             least, offset, chosen = math.inf, ZERO, a
@@ -105,11 +103,8 @@ def _choose_sample(nodes: Nodes, guess: Guess, sampler: Sampler, rows: Rows) -> 
                 apart = minus(load(tree.points, row), load(tree.points, a))
                 aside = plus(plus(apart, first, -dot(apart, first)), second, -dot(apart, second))
                 length = 0.5 * math.log(dot(apart, apart) / side**2 + 1e-30)
-                cost = (
-                    -4.0 * length
-                    if spanning
-                    else max(-length, (1.6 if guess.stretch > 1.0 else 1.0) * length)
-                )
+                cost = max(-length, (1.6 if guess.stretch > 1.0 else 1.0) * length)
+                cost = max(-8.0 * length, -0.5) if spanning else cost
                 cost -= 0.7 * math.log(dot(aside, aside) / (dot(apart, apart) + 1e-300) + 1e-4)
                 half = half_of(nodes, row)  # a long segment slides far, so it fits many
                 cost += 0.5 * math.log1p(4.0 * dot(half, half) / side**2)

@@ -27,6 +27,8 @@ SEED_WORK = 40_000
 BATCH_WORK = 600_000
 TRY_WORK, MOST_TRIES = 20_000, 24
 """A sample is the best of one try for each this much work that it will cost."""
+SPAN = 0.65
+"""A sample longer than this share of the scene's diagonal fits fewer pairs than a short one."""
 ANYWHERE = Zone(ZERO, ZERO, 0.0, math.inf, 0.0, math.pi)
 NONE_SETTLED = np.empty((0, 0), np.int32)
 
@@ -92,12 +94,13 @@ class Sampling(ABC):
             pairing = self.planner.family.sampled(pairing, tier.scale)
         progress, self.n_streams = np.zeros(6, np.int64), self.n_streams + 1
         progress[DRAW] = 1000 * self.n_streams
-        spans = own.diagonal * guess.low > 0.7 * other.diagonal and own.count * 3 < other.count
+        span = SPAN * other.diagonal / guess.low
+        spans = own.diagonal > span and own.count * 3 < other.count
         spans &= guess.size == 2 and own.count <= 64 and guess.low == guess.high
         n_checks = 7 + 60 * min(guess.noise, 0.2) + 1.5 * math.log1p(other.count / 2000)
         n_checks = min(int(n_checks / guess.presence), MOST_CHECKS)
         n_tries = min(1 + int(tier.cost / TRY_WORK), MOST_TRIES)
-        tier.state = pairing, Sampler(progress, anchors, uses, spans, n_tries, n_checks)
+        tier.state = pairing, Sampler(progress, anchors, uses, span * spans, n_tries, n_checks)
 
 
 class CandidateSampling(Sampling):
