@@ -183,17 +183,21 @@ class Family:
             return True
         return low / slack <= self.scale_of(matrix) / self.ratio <= high * slack
 
-    def allows(self, matrix: Floats, noise: float) -> bool:
-        """Whether the transform is within the caller's limits, to within the noise."""
+    def overshoot(self, matrix: Floats) -> float:
+        """How far the nodes must move to be within the caller's limits; inf at a wrong scale."""
         angle, dims = self.options.max_angle, self.scene.dims
+        if len(self.model.generators) > self.model.n_motions and not self.allows_scale(matrix):
+            return math.inf
         if not (angle or self.max_shift):
-            return len(self.model.generators) == self.model.n_motions or self.allows_scale(matrix)
+            return 0.0
         local = self._at_centre(matrix)
         turn = math.acos(min(max((np.trace(local.rotation) + 2 - dims) / 2, -1), 1))
-        if angle and turn > angle + noise / (local.scale * self.template.radius):
-            return False
         shift = math.dist(local.translation, self.target[:dims])
-        return not (self.max_shift and shift > self.max_shift + noise) and self.allows_scale(matrix)
+        return max(
+            (turn - (angle or math.inf)) * local.scale * self.template.radius,
+            shift - (self.max_shift or math.inf),
+            0.0,
+        )
 
     def log_prior(self, spacing: float) -> float:
         """What the kernels' priors leave out: any scene node is as likely a place as another."""

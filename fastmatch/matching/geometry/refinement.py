@@ -131,7 +131,10 @@ class Refiner:
         if self.noise and (excess := squares * ends / (freedom * variance)) > 1:
             # Heavy tails excuse a few pairs, but together they must be as close as the caller says.
             evidence -= freedom / 2 * (excess - 1 - math.log(excess))
-        if not (evidence > FLOOR and self._is_allowed(variance**0.5)):
+        # A pose may pass the caller's limits by the noise, but pays for being brought back.
+        beyond = self._overshoot() ** 2 / variance if evidence > FLOOR else 0.0
+        evidence -= n_pairs * beyond / 2
+        if not (evidence > FLOOR and beyond <= 1):
             return None
         if known is not None and (assignment[known[:, 0]] != known[:, 1]).any():
             return None
@@ -160,7 +163,7 @@ class Refiner:
             pose=Pose(*copies, int(pairs[0, 0]), noise, share, dilation, mirrored),
         )
 
-    def _is_allowed(self, noise: float) -> bool:
+    def _overshoot(self) -> float:
         """A warp may turn and shift the template too, so its nearest affine map is what counts."""
         matrix, options, links = self.fit.matrix, self.options, self.links
         if options.model == "smooth" and (options.max_angle or options.max_shift):
@@ -168,7 +171,7 @@ class Refiner:
             matrix[:3] += np.linalg.lstsq(np.c_[points, [1] * len(points)], links.centres - points)[
                 0
             ].T
-        return self.family.allows(matrix, noise)
+        return self.family.overshoot(matrix)
 
     def regrow(self, one: Placement, anchor: int, noise: float) -> Placement | None:
         """Grow a placement of another model again, from the pairs nearest to a node.
