@@ -168,15 +168,13 @@ class Planner:
             hopeless = not overlap.required and own.count * share < self.size + 3
             if overlap is not WHOLE and (hopeless or share < 0.9 * self.least_share):
                 continue
-            coarser = -math.inf
+            coarser, forecast = -math.inf, self._forecast(own, other, overlap)
             for noise in levels:
                 spacing = min(max(usual, noise / 0.1), widest if scale < 1 else other.sparsest)
                 finest = noise == levels[-1] and not given
-                margin = self._forecast(
-                    own, other, overlap, noise / spacing / (100 if finest else 1.7)
-                )
+                margin = forecast(noise / spacing / (100 if finest else 1.7))
                 # A level is needed if a copy convinces at it, unless a coarser one finds that too.
-                plain = self._forecast(own, other, overlap, noise / spacing)
+                plain = forecast(noise / spacing)
                 needed = noise < REQUIRED_NOISE * spacing and (
                     overlap is WHOLE or (plain > -2 and (coarser < 3 or noise > 0.03 * usual))
                 )
@@ -206,17 +204,18 @@ class Planner:
             alike * min(scales[1] / other.densest**0.5, 1.0) ** 3 * (0.2 if low > 1 else 1)
         )
 
-    def _forecast(self, own: Index, other: Index, overlap: Overlap, noise: float) -> float:
-        """The evidence expected of such a copy; `noise` is in spacings."""
+    def _forecast(self, own: Index, other: Index, overlap: Overlap) -> Callable[[float], float]:
+        """The evidence expected of such a copy, as a function of its noise in spacings."""
         job, count, max_shift = self.job, own.count * overlap.part, self.family.max_shift
         share = 1.0 if overlap is WHOLE else min(1.3 * overlap.presence, 0.95)
         entropy = -share * math.log(share) - (1 - share) * math.log(1 - share + 1e-12)
-        gain = max(job.feature_gain + 3.0 * job.segments - self.dims * math.log(4.13 * noise), 0.0)
-        gain += 0.5 * min(count * share / other.count, 1.0) + 0.3
         places = other.count if job.known is None else 1.0
         places = places if max_shift is None else min(places, 1 + (2 * max_shift) ** self.dims)
-        gains = (count * share - self.size) * gain + self.size * job.feature_gain
-        return gains - count * entropy - math.log(places) - 4
+        n_checks, dims = count * share - self.size, self.dims
+        rest = n_checks * (0.5 * min(count * share / other.count, 1.0) + 0.3)
+        rest += self.size * job.feature_gain - count * entropy - math.log(places) - 4
+        gain = job.feature_gain + 3.0 * job.segments
+        return lambda noise: rest + n_checks * max(gain - dims * math.log(4.13 * noise), 0.0)
 
     def tier(
         self,
