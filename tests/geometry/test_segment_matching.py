@@ -116,3 +116,16 @@ def test_too_few_and_misshapen_segments():
     assert "too few nodes" in fm.match_segments(CASE.template[:1], CASE.scene).reason
     with pytest.raises(ValueError, match=r"template has shape \(12, 2\)"):
         fm.match_segments(CASE.template[:, 0], CASE.scene)
+
+
+def test_a_slight_perspective_does_not_trade_an_edge_for_the_one_beside_it():
+    right = []
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        edges = rng.uniform(-500, 500, (100, 1, 2)) + rng.normal(0, 30, (100, 2, 2))
+        along = np.diff(edges, axis=1)
+        beside = edges + 4 * along[..., ::-1] * [1, -1] / np.linalg.norm(along, axis=2)[..., None]
+        template = edges[:15] / (1 + 2e-5 * edges[:15, :, :1])
+        scene = rng.normal(np.vstack([edges, beside]), 0.3)
+        right.append(fm.match_segments(template, scene).assignment == np.arange(15))
+    assert np.mean(right) > 0.97

@@ -25,6 +25,8 @@ STRIDE = 1e6
 """The length of a shift's generator: so long that a prior of deviation 1 is flat."""
 SHEAR, PERSPECTIVE, WARP = 0.3, 0.3, 0.15
 """Prior deviations: of a log stretch; and, in radii of the template, of the tilt and the warp."""
+SLIGHT = 0.02
+"""The same, of each part of a slight change of shape."""
 MOST_BASIS = 64
 WARP_LENGTH = 1.2
 """The distance over which a warp changes, in radii of the template."""
@@ -134,6 +136,8 @@ class Family:
             shapes["shear"] = [SHEAR * math.log(self.leeway.stretch) / 0.5] * (3 * dims - 4)
         if model == "projective":
             shapes["tilt"] = [PERSPECTIVE] * dims
+        if self.options.slight:
+            return {kind: [SLIGHT] * len(part) for kind, part in shapes.items()}
         return shapes
 
     def _basis(self) -> Floats:

@@ -23,11 +23,12 @@ class Options(NamedTuple):
     max_shift: float | None
     max_angle: float | None
     all_occurrences: bool
+    slight: bool = False  # the shape may change only a little from where a fit starts
 
 
 def check_options(given: Options, scale: Scale, dims: int, segments: bool, sky: bool) -> Options:
     """Refuse what cannot be meant, naming the argument. `given` has degrees, and no `scales`."""
-    model, noise, _, reflection, max_missing, max_shift, max_angle, all_occurrences = given
+    model, noise, _, reflection, max_missing, max_shift, max_angle, all_occurrences, _ = given
     if not isinstance(model, str) or model not in MODELS:
         raise ValueError(f"model is {model!r}; expected one of {', '.join(map(repr, MODELS))}.")
     if model == "projective" and dims != 2:

@@ -84,10 +84,10 @@ class Refiner:
             self._others[options] = Refiner(self.job, options, self.budget, self.links)
         return self._others[options]
 
-    def free(self, model: str) -> "Refiner":
+    def free(self, model: str, slight: bool = False) -> "Refiner":
         """A refiner under this model, with no limit on the pose."""
         limitless = self.options._replace(scales=FREE, max_shift=None, max_angle=None)
-        return self.under(limitless._replace(model=model))
+        return self.under(limitless._replace(model=model, slight=slight))
 
     def refine(
         self, matrix: Floats, pairs: Rows, noise: float, presence: float, mirrored: bool

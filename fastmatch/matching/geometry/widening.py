@@ -3,6 +3,9 @@
 A model that is too narrow fits a part of a copy, and takes near misses for pairs beyond it. So
 unless a placement is whole and tight, with no pattern in its residuals or its missing nodes, it is
 grown again under the wider models, and the marginal likelihoods are compared.
+
+Segments often have a parallel neighbour, which hides a slight distortion from those tests. So a
+placement of segments that passes them is still compared with a slightly distorted one.
 """
 
 import math
@@ -27,12 +30,13 @@ def widen(refiner: Refiner, one: Placement) -> Placement:
     """
     given, job = refiner.options.model, refiner.job
     dependent = one.dependence > 1 + max(DEPENDENT, 5 / one.n_pairs**0.5)  # past its own scatter
-    if one.faithful and not (one.patchy or dependent):
+    plain = one.faithful and not (one.patchy or dependent)
+    if plain and not job.segments:
         return one
     linear = "projective" if job.scene.dims == 2 and not job.sky else "affine"
     best, name = one, ""
-    for model in (linear, "smooth")[given == linear :]:
-        other = regrown(refiner.free(model), best)
+    for model in (linear, "smooth")[given == linear : 2 - plain]:
+        other = regrown(refiner.free(model, plain), best, job.segments)
         if other and other.evidence > best.evidence + DECISIVE:
             best, name = other, model
         if name == model == linear:  # a pattern in the residuals that this removes is distortion
