@@ -107,8 +107,12 @@ def _coincide(a: Placement, b: Placement) -> bool:
 
 
 def _score(one: Placement, most: float = math.inf) -> float:
-    """Pairs whose residuals follow one another say less than as many independent ones."""
-    return min(one.evidence, one.evidence / min(one.dependence, most) ** 0.5)
+    """Pairs whose residuals follow one another say less than as many independent ones.
+
+    The runners-up show what shared ends are worth, so those are not taken off as well.
+    """
+    evidence = one.evidence + one.shared
+    return min(evidence, evidence / min(one.dependence, most) ** 0.5)
 
 
 def outlier_evidence(score: float, others: list[float], most: int = N_RUNNERS_UP) -> float:

@@ -41,6 +41,7 @@ class Placement(NamedTuple):
     faithful: bool = False  # a copy so whole and so tight that structure does not explain it
     echo: float = -math.inf  # runners-up with less evidence are its shifted parts, and not chance
     dependence: float = 1.0  # the design effect: how many pairs say as much as one independent one
+    shared: float = 0.0  # the evidence that was taken off for the ends at which segments meet
     patchy: bool = False  # the missing nodes lie together, as if a better fit were to be had
     whole: bool = False  # it has enough of the smaller side to be a copy, not a fragment
     landmarks: Any = None  # where a few fixed nodes land, if placements have a geometry

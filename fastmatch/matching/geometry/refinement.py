@@ -116,13 +116,9 @@ class Refiner:
         squares, dependence, dilation, spacing, gap, n_landed, n_paired, repeats = statistics
         evidence = log_ratio + family.log_prior(spacing)
         evidence += self._log_priors(expected, n_visible, n_under, freedom)
-        if repeats > 0:  # a point or an end that repeats another is no new coincidence
-            evidence -= (
-                repeats
-                * n_pairs
-                * family.scene.dims
-                * max(math.log(spacing / (4 * variance**0.5)), 0)
-            )
+        # A point or an end that repeats another is no new coincidence.
+        worth = family.scene.dims * max(math.log(spacing / (4 * variance**0.5)), 0)
+        evidence -= (repeated := max(repeats, 0) * n_pairs * worth)
         if len(owners := self.job.owners) and evidence > FLOOR:
             summary = n_pairs, variance**0.5 / spacing, evidence
             evidence = discounted(pairing, owners, assignment, summary, self.links.nearby)
@@ -155,6 +151,7 @@ class Refiner:
             faithful=coverage >= MOST
             and (squares * dependence**2 < (TIGHT * gap) ** 2 or complete),
             dependence=dependence,
+            shared=repeated * self.job.segments,
             whole=coverage >= WHOLE,
             landmarks=landmarks,
             spacing=spacing,
