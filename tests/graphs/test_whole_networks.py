@@ -151,6 +151,18 @@ def test_the_budget_holds_around_a_hub(monkeypatch):
     assert match.work < len(star) ** 2 / 2
 
 
+@pytest.mark.parametrize("name", ["dimer", "honeycomb"])
+def test_a_symmetry_is_seen_though_each_side_has_lost_an_edge(name):
+    graph = nx.disjoint_union_all([nx.gnm_random_graph(50, 200, seed=0)] * 2)
+    graph.add_edges_from((node, node + 50) for node in range(5))
+    graph = graph if name == "dimer" else nx.hexagonal_lattice_graph(5, 6)
+    edges, n_ambiguous = list(graph.edges), 0
+    for rng in map(np.random.default_rng, range(6)):
+        sides = (nx.restricted_view(graph, [], [edges[k]]) for k in rng.permutation(len(edges))[:2])
+        n_ambiguous += fm.match_graphs(*sides).ambiguous
+    assert n_ambiguous >= 5
+
+
 def test_twins_are_one_coincidence(monkeypatch):
     monkeypatch.setattr(inexact, "BUDGET", inexact.BUDGET // 20)
 

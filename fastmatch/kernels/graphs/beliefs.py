@@ -36,6 +36,7 @@ class Beliefs(NamedTuple):
     partners: Ints  # (n_template, width): the published candidates, -1 past their end
     mass: Floats  # (n_template, width)
     stale: Ints  # (n_template,): 1 where the row should be updated, and -1 where it is known
+    shunned: Ints  # (n_template,): a partner that is ruled out, or -1
     prices: Floats  # (n_scene,): the log of each column's scale
     totals: Floats  # (n_scene,), zero between kernels
     touched: Ints  # (n_scene + 1,)
@@ -150,7 +151,7 @@ def _offer(
     """Insert a candidate in order, if it has the merit `needed`; return what the next one needs."""
     support, unlikeness = merits[0], merits[1] + node_loss(pair, weights, node, candidate) / 2
     merit = schedule.sharpness * support - schedule.trust * unlikeness + beliefs.prices[candidate]
-    if merit <= needed:
+    if merit <= needed or candidate == beliefs.shunned[node]:
         return needed
     row, terms = beliefs.candidates[node], beliefs.terms[node]
     place = min(beliefs.counts[node], len(row) - 1)

@@ -42,8 +42,9 @@ class Aligner:
         self.likeness, self.noise = Likeness(self.query), self.scorer.level(FIRST_NOISE)
         self.weights = self.scorer.weights(self.noise, HOPE)
 
-    def align(self, start: Ints, view: View = FIRST_VIEW) -> Alignment:
-        """The best that is reached from the pairs in `start`."""
+    def align(self, start: Ints, view: View = FIRST_VIEW, shunned: Ints | None = None) -> Alignment:
+        """The best that is reached from the pairs in `start`, believing none in `shunned`."""
+        self.shunned = np.full(len(start), -1) if shunned is None else shunned
         profiles = self.likeness.profiles(view)
         best = self._relaxed(start, profiles, None)
         if self.query.whole and start is self.query.known and len(self.query.known_nodes):
@@ -108,6 +109,7 @@ class Aligner:
             partners=partners,
             mass=(partners >= 0).astype(float),
             stale=np.where(known < 0, 1, -1),
+            shunned=self.shunned,
             prices=np.zeros(n_scene),
             totals=np.zeros(n_scene),
             touched=np.empty(n_scene + 1, np.int64),

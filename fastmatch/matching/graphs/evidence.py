@@ -27,8 +27,8 @@ FIT_PENALTY = 2.0
 GATE = 4.0
 #: The least noise, as a share of a column's spread; and in the square root of a degree.
 LEAST_NOISE, LEAST_DEGREE_NOISE = 1e-9, 0.05
-#: A faithful copy has this share of the nodes, and at most this much `miss` and relative noise.
-MOST_NODES, FEW_LOST, TIGHT = 0.9, 0.1, 0.1
+#: A faithful copy has this share of the nodes, and at most this much `miss`, and tight noise.
+MOST_NODES, FEW_LOST = 0.9, 0.1
 #: A faithful copy's own shifted parts have this many times less evidence.
 CLEAR = 1.5
 #: What a call from Python costs, in the units of work.
@@ -124,8 +124,8 @@ class Scorer:
         for k, column in enumerate(self.columns[split:]):
             peaks = column.peaks(template.arc_values[:, k], noise[split + k])
             foretold = np.where(self.returns, others.returns[k], others.arcs[k]).repeat(self.sizes)
-            left = np.maximum(peaks - self.closing_share * others.closings[k], NEUTRAL)
-            peaks = np.minimum(peaks - foretold, left)
+            by_cycles = self.closing_share * np.clip(peaks - NEUTRAL, 0.0, others.closings[k])
+            peaks -= np.maximum(foretold, by_cycles)
             np.maximum(peaks, 0.0, out=arc_peaks[:, k])
         if len(template.bundles):
             arc_tops += np.add.reduceat(arc_peaks.sum(axis=1), template.first_rows)
@@ -205,7 +205,7 @@ class Scorer:
         columns = self.numeric.nonzero()[0].tolist()
         noise = np.array([_deviation(residuals[k], fit.noise[k]) for k in columns])
         whole = fit.n_pairs >= MOST_NODES * len(fit.assignment) and fit.miss <= FEW_LOST
-        tight = bool((noise <= [TIGHT * self.columns[k].scatter for k in columns]).all())
+        tight = bool((noise <= [self.columns[k].tight for k in columns]).all())
         effects = [_dependence(residuals[k]) for k in columns]
         dependence, echo = max(effects, default=1.0), -math.inf
         if whole and tight:  # without numbers to be wrong, nothing speaks against it

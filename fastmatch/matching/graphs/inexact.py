@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,13 +15,14 @@ from fastmatch.matching.graphs.evidence import CLEAR, LEAST_DEGREE_NOISE, GraphF
 from fastmatch.matching.graphs.growth import FEW_MISSING, WHOLE, Growths, Level, LossModel
 from fastmatch.matching.graphs.query import SLICE, Query
 from fastmatch.matching.graphs.refine import LocalSearch
+from fastmatch.matching.graphs.symmetry import automorphisms, may_be_symmetric, union_of
 from fastmatch.matching.pool import FLOOR, N_RUNNERS_UP, Pool
 from fastmatch.matching.verdict import CONVINCING, MAX_ALTERNATIVES, Placement, rival_floor
+from fastmatch.model.graphs import Adjacency
 from fastmatch.model.inputs import Floats, Ints
 
 if TYPE_CHECKING:
     from fastmatch.matching.graphs.alignment import Aligner
-    from fastmatch.matching.graphs.likeness import View
 
 #: The levels of noise, as shares of each attribute's spread. The last would use up any budget.
 LADDER = (0.004, 0.015, 0.035, 0.07, 0.14, 0.3)
@@ -59,7 +60,7 @@ class GraphMatcher:
         self.beliefs: dict[bytes, Floats] = {}
         self.levels: dict[float, Level] = {}
         self.widest: Growths | None = None
-        self.is_confirmed = False  # the last relaxation from elsewhere led to the best again
+        self.has_look_alike = False  # the last relaxation that shunned the best did about as well
 
     @cached_property
     def aligner(self) -> "Aligner":
@@ -112,12 +113,9 @@ class GraphMatcher:
             return []
         streams: list[Stream] = []
         is_network = query.whole and query.n_template > SMALL
-        if is_network:  # numbers that hardly fit do not tell the repeats of a structure apart
-            is_loose = (2 * fit.noise > self.scorer.spread)[self.scorer.numeric]
-            is_regular = self.aligner.likeness.is_regular(not (is_loose.size and is_loose.all()))
-            if fit.miss > NO_DECOYS or is_regular or not self.beliefs:
-                streams.append(Task(1.0, 0.5, 1.0, 2, run=partial(self._decoys, fit)))
-            if not (is_regular or effort > 1):
+        if is_network:
+            streams, has_repeats = self._network_rivals(fit, effort)
+            if not (has_repeats or effort > 1):
                 return streams
         least = LADDER[0] * self.scorer.spread
         level = Level(self.scorer, self.scorer.noise(np.maximum(1.2 * fit.noise, least)))
@@ -130,6 +128,21 @@ class GraphMatcher:
         stream.shunned, stream.offset = fit.assignment, effort
         stream.promising = FLOOR / 2 if effort else 0.0
         return [*streams, stream]
+
+    def _network_rivals(self, best: GraphFit, effort: int) -> tuple[list[Stream], bool]:
+        """Their streams, and whether the network repeats itself, so that growth is worth a try."""
+        is_tight = (2 * best.noise < self.scorer.spread)[self.scorer.numeric]
+        tells_apart = bool(is_tight.any() or not is_tight.size)  # unless the numbers hardly fit
+        is_regular = self.aligner.likeness.is_regular(with_attributes=tells_apart)
+        streams: list[Stream] = []
+        if best.miss > NO_DECOYS or is_regular or not self.beliefs:
+            streams.append(Task(1.0, 0.5, 1.0, 2, run=partial(self._decoys, best)))
+        if effort or (is_tight.any() and not is_regular):
+            return streams, is_regular
+        if may_be_symmetric(union := union_of(self.query, best.assignment)):
+            streams.append(Task(1.0, 0.9, 1.0, 1, run=partial(self._symmetric, best, union)))
+            return streams, True
+        return streams, is_regular
 
     def draw(self, stream: Stream, pool: Pool) -> Iterator[Placement]:
         if isinstance(stream, Task):
@@ -164,19 +177,26 @@ class GraphMatcher:
         elif not self.is_large:
             yield self._align(self.query.known)
 
-    def _align(self, start: Ints, *view: "View") -> GraphFit:
-        fit, belief = self.aligner.align(start, *view)
+    def _align(self, start: Ints, *options: Any) -> GraphFit:
+        fit, belief = self.aligner.align(start, *options)
         self.beliefs[fit.assignment.tobytes()] = belief
         return fit
 
+    def _symmetric(self, best: GraphFit, union: Adjacency, _: int) -> Iterator[GraphFit]:
+        for moved in automorphisms(self.query, union):
+            if 2 * np.count_nonzero(best.assignment[moved] != best.assignment) > best.n_pairs:
+                yield self.scorer.refit(self.local.weighed(best, best.assignment[moved]))
+
     def _decoys(self, best: GraphFit, number: int) -> Iterator[GraphFit]:
-        """Relaxation from blurred profiles. Among look-alikes it ends as well, but elsewhere."""
+        """Relaxation that shuns the best's pairs. Among look-alikes it ends as well, elsewhere."""
         if best.assignment.tobytes() not in self.beliefs and not number:
             yield self._align(best.assignment)
-        if not (number and self.is_confirmed):
-            fit = self._align(self.query.known, self.aligner.likeness.blurred())
-            n_shared = np.count_nonzero((fit.assignment == best.assignment) & (fit.assignment >= 0))
-            self.is_confirmed = n_shared > best.n_pairs / 2
+        if not number or self.has_look_alike:
+            budget, view = self.query.budget, self.aligner.likeness.blurred()
+            with budget.at_most(budget.work / 2 + SLICE):  # a relaxation that fails is slow
+                fit = self._align(self.query.known, view, best.assignment)
+            is_apart = 2 * np.count_nonzero(fit.assignment != best.assignment) > best.n_pairs
+            self.has_look_alike = bool(is_apart) and fit.evidence > best.evidence / 2 - DOUBTFUL
             yield fit
 
     def _grown(self, stream: Growths, pool: Pool) -> Iterator[GraphFit]:
@@ -258,7 +278,7 @@ def _bar(pool: Pool) -> float:
     if not pool.kept or not (best := pool.kept[0]).convincing:
         return -math.inf
     is_clear = best.faithful and best.evidence > DOUBTFUL
-    return best.evidence / 2 if is_clear else min(best.evidence / 2 + 2 * FLOOR, 0.0)
+    return min(best.evidence / 2, DOUBTFUL) if is_clear else min(best.evidence / 2 + 2 * FLOOR, 0.0)
 
 
 def inexact_placements(query: Query, given: Floats, all_occurrences: bool) -> list[Placement]:

@@ -23,6 +23,8 @@ N_LENGTHS, LEAST_WALKS, MOST_WALKS = 4, 64, 2048
 PRIOR_PATHS = 4
 #: Values this close to a grid, in its steps, are taken to be on it.
 SNAP = 0.35
+#: Tight noise is within these shares of the spread, and of the usual width of an eighth of values.
+TIGHT, TIGHT_IN_CLUSTER = 0.1, 0.8
 #: Values that differ by this share are one value, in single and in double precision.
 ROUNDING = 2.0**-23
 
@@ -44,11 +46,12 @@ class Column:
             self.spread = float(quartiles or ranked.std() or abs(ranked[0]) or 1.0)
 
     @cached_property
-    def scatter(self) -> float:
-        """The spread within a cluster of values, from the usual width of an eighth of them."""
+    def tight(self) -> float:
+        """The most noise in a faithful copy. It is less where the values lie in narrow clusters."""
         lag = len(self.ranked) // 8
         widths = np.sort(self.ranked[lag:] - self.ranked[:-lag]) if lag else [0.0]
-        return max(3 * float(widths[len(widths) // 2]), self.grain) or self.spread
+        cluster = max(float(widths[len(widths) // 2]), self.grain) or math.inf
+        return min(TIGHT * self.spread, TIGHT_IN_CLUSTER * cluster)
 
     def peaks(self, values: Floats, noise: float) -> Floats:
         """The gain of each of a template's values, were it matched exactly."""

@@ -87,11 +87,11 @@ class LocalSearch:
     ) -> GraphFit:
         """Alternate between refitting the model and revising the placement, while that gains.
 
-        The costlier moves are kept for a placement whose evidence passes `bar`.
+        The costlier moves are kept for a placement whose evidence passes `bar`. The noise is
+        refitted even at a loss: where values are foretold, too wide a noise would pay.
         """
         scorer = self.scorer
-        fit = scorer.weigh(seed, noise, weights)
-        fit = _better(fit, scorer.refit(fit))
+        fit = scorer.refit(scorer.weigh(seed, noise, weights))
         for _ in range(MAX_ROUNDS):
             start = fit
             fit = self._revised(self._extended(fit))
@@ -99,7 +99,7 @@ class LocalSearch:
                 fit = move(fit) if fit is start and fit.evidence > bar else fit
             if fit is start or self.budget.exhausted:
                 break
-            fit = _better(fit, scorer.refit(fit))
+            fit = scorer.refit(fit)
         return fit
 
     def better(self, fit: GraphFit, assignment: Ints) -> GraphFit:
