@@ -165,9 +165,8 @@ class Refiner:
         matrix, options, links = self.fit.matrix, self.options, self.links
         if options.model == "smooth" and (options.max_angle or options.max_shift):
             points, matrix = self.job.template.tree.points[links.nodes[:-1]], np.eye(4)
-            matrix[:3] += np.linalg.lstsq(np.c_[points, [1] * len(points)], links.centres - points)[
-                0
-            ].T
+            design = np.c_[points, np.ones(len(points))]
+            matrix[:3] += np.linalg.lstsq(design, links.centres - points)[0].T
         return self.family.overshoot(matrix)
 
     def regrow(self, one: Placement, anchor: int, noise: float) -> Placement | None:

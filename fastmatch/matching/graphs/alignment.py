@@ -25,6 +25,8 @@ FIRST_NOISE = 0.3
 MAX_RESTARTS, PROGRESS = 6, 0.02
 #: There is no need, if edges fit as in a copy and the core has this share of what fits best.
 ONE_PART = 0.8
+#: Nor once a restart has left this share of the edges unmatched, and twice that of the nodes.
+LITTLE = 0.015
 #: Weaker beliefs are not rounded to pairs.
 FAINT = 0.02
 #: Nodes that are not this sure after so many steps, as along chains, are also placed by growth.
@@ -55,7 +57,8 @@ class Aligner:
             if self.query.budget.exhausted or not fit.n_pairs:
                 break
             core, share = self._core(fit, belief)
-            if share > ONE_PART and fit.miss <= FEW_LOST:
+            is_mended = turn and fit.miss < LITTLE and fit.n_pairs > (1 - 2 * LITTLE) * len(core)
+            if is_mended or (share > ONE_PART and fit.miss <= FEW_LOST):
                 break
             # Sure pairs draw a misplaced module back; the core alone frees parts that are shifted.
             start = core if turn % 2 else np.where(belief > SURE, fit.assignment, -1)
