@@ -24,7 +24,7 @@ FIRST_NOISE = 0.3
 #: Relaxation starts again, at most so often, while that adds this share of evidence.
 MAX_RESTARTS, PROGRESS = 6, 0.02
 #: There is no need, if edges fit as in a copy and the core has this share of what fits best.
-ONE_PART = 0.8
+ONE_PART = 0.6
 #: Nor once a restart has left this share of the edges unmatched, and twice that of the nodes.
 LITTLE = 0.015
 #: Weaker beliefs are not rounded to pairs.

@@ -98,7 +98,7 @@ def _variants(
 
 def _branches(local: LocalSearch, ours: Ints, theirs: Ints) -> list[Ints]:
     """The other placement, and ours with each of its parts that move several nodes."""
-    if np.count_nonzero((ours != theirs) & (theirs >= 0)) < 2:
+    if not ((ours != theirs) & (theirs >= 0))[local.query.template.ends].all(axis=0).any():
         return []
     from fastmatch.matching.graphs.pieces import differences  # SciPy is slow to import
 

@@ -47,7 +47,7 @@ def foretold(graph: Adjacency) -> Foretold:
     some = _sample(sources < ends)
     a, b = sources[some], ends[some]
     closings = [
-        max(_by_ends(graph, scores, some), _by_squares(graph, row, scale, some))
+        max(_by_ends(graph, sources, scores, some), _by_squares(graph, sources, row, scale, some))
         for scores, row, scale in zip(arcs, values, scales, strict=True)
     ]
     return Foretold(
@@ -78,24 +78,24 @@ def degree_by_labels(graph: Adjacency) -> float:
     return float(_less_chance(share, len(labels), int(np.count_nonzero(counts)) - 1))
 
 
-def _by_ends(graph: Adjacency, scores: Floats, arcs: Ints) -> float:
+def _by_ends(graph: Adjacency, sources: Ints, scores: Floats, arcs: Ints) -> float:
     """What the means of the other edges at both ends say, as in a matrix of low rank."""
-    (sources, ends), ways, is_known = graph.ends, graph.keys & 1, scores == scores
+    ends, ways, is_known = graph.keys[arcs] >> 1, graph.keys & 1, scores == scores
     near, size = 2 * sources + ways, 2 * len(graph.node_labels)
     sums, counts = (np.bincount(near, x, size) for x in (np.where(is_known, scores, 0), is_known))
-    both, own = np.array([near[arcs], 2 * ends[arcs] + (ways[arcs] ^ ways.any())]), scores[arcs]
+    both, own = np.array([near[arcs], 2 * ends + (ways[arcs] ^ ways.any())]), scores[arcs]
     a, b = (sums[both] - own) / np.maximum(counts[both] - 1, 1)
     return float(_information(own[None], np.array([a + b, a * b, a * a + b * b]))[0])
 
 
-def _by_squares(graph: Adjacency, values: Floats, scale: Scale, arcs: Ints) -> float:
+def _by_squares(graph: Adjacency, sources: Ints, values: Floats, scale: Scale, arcs: Ints) -> float:
     """What the rest of a cycle of four edges says, as in distances or parallel streets.
 
     The cycle leaves each end by one of its least edges, or else by one of its greatest. If values
     are sums or products of terms for their ends, any three edges of a cycle give the fourth.
     """
     arcs = arcs[:: 1 + len(arcs) // N_SQUARES].copy()
-    information, table, sources = 0.0, np.empty((4, len(arcs))), graph.sources[arcs]
+    information, table, sources = 0.0, np.empty((4, len(arcs))), sources[arcs]
     for sign in (1.0, -1.0):
         fill_squares(graph.starts, graph.keys, sign * values, sources, arcs, table)
         ab, cd, ad, cb = sign * table
