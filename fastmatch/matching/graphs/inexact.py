@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from fastmatch.model.inputs import Floats, Ints
 
 if TYPE_CHECKING:
     from fastmatch.matching.graphs.alignment import Aligner
+    from fastmatch.matching.graphs.likeness import View
 
 #: The levels of noise, as shares of each attribute's spread. The last would use up any budget.
 LADDER = (0.004, 0.015, 0.035, 0.07, 0.14, 0.3)
@@ -177,8 +178,8 @@ class GraphMatcher:
         elif not self.is_large:
             yield self._align(self.query.known)
 
-    def _align(self, start: Ints, *options: Any) -> GraphFit:
-        fit, belief = self.aligner.align(start, *options)
+    def _align(self, start: Ints, view: "View | None" = None) -> GraphFit:
+        fit, belief = self.aligner.align(start, view) if view else self.aligner.align(start)
         self.beliefs[fit.assignment.tobytes()] = belief
         return fit
 
@@ -194,8 +195,10 @@ class GraphMatcher:
         if not number or self.has_look_alike:
             budget, view = self.query.budget, self.aligner.likeness.blurred()
             with budget.at_most(budget.work / 2 + SLICE):  # a relaxation that fails is slow
-                fit = self._align(self.query.known, view, best.assignment)
+                fit, belief = self.aligner.align(self.query.known, view, best.assignment)
             is_apart = 2 * np.count_nonzero(fit.assignment != best.assignment) > best.n_pairs
+            if is_apart:  # or else it came back to the best, in which it was not free to believe
+                self.beliefs[fit.assignment.tobytes()] = belief
             self.has_look_alike = bool(is_apart) and fit.evidence > best.evidence / 2 - DOUBTFUL
             yield fit
 
