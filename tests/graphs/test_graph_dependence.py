@@ -37,8 +37,7 @@ def one_factor(rng):
 
 
 @pytest.mark.parametrize("measure", MEASURES)
-def test_a_centrality_does_not_make_strangers_alike(measure, monkeypatch):
-    monkeypatch.setattr(inexact, "BUDGET", inexact.BUDGET // 10)
+def test_a_centrality_does_not_make_strangers_alike(measure):
     pairs = ([measured(hubs(2 * seed + k), measure) for k in (0, 1)] for seed in range(10))
     assert sum(fm.match_graphs(*pair, node_attrs="x").found for pair in pairs) <= 1
 
@@ -56,8 +55,7 @@ def test_versions_with_a_centrality_align(measure):
 
 
 @pytest.mark.parametrize("draw", [gravity, one_factor])
-def test_a_low_rank_does_not_make_strangers_alike(draw, monkeypatch):
-    monkeypatch.setattr(inexact, "BUDGET", inexact.BUDGET // 10)
+def test_a_low_rank_does_not_make_strangers_alike(draw):
     rngs = map(np.random.default_rng, range(8))
     assert sum(fm.match_graphs(draw(rng), draw(rng)).found for rng in rngs) <= 1
 

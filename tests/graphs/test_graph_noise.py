@@ -383,9 +383,7 @@ def test_parallel_streets_count_once():
     assert match(template, scene).mapping == {node: node for node in template}
 
 
-def test_values_in_two_clusters_do_not_make_every_part_of_a_grid_a_copy(monkeypatch):
-    monkeypatch.setattr(inexact, "BUDGET", inexact.BUDGET // 20)
-
+def test_values_in_two_clusters_do_not_make_every_part_of_a_grid_a_copy():
     def blocks(side, rng):
         grid = nx.grid_2d_graph(side, side)
         for u, v, data in grid.edges(data=True):

@@ -8,7 +8,7 @@ from fastmatch.model.inputs import Floats
 
 PARALLEL, ALIKE, EQUAL = math.radians(3), math.log(1.5), math.log(1.15)
 """The angle within which segments run alike, and the gaps between like and equal log lengths."""
-NEIGHBOURS, SCENE_WEIGHT = 6, 12
+N_BESIDE, SCENE_WEIGHT = 6, 12
 """A segment is compared with so many neighbours, and the scene as a whole counts as so many."""
 
 
@@ -32,7 +32,7 @@ def segment_densities(centres: Floats, halves: Floats, dims: int) -> Floats:
     expected = uniform * sample.shape[1]
     excess = SCENE_WEIGHT * np.maximum((parallel - 2 - expected**0.5) / (expected + 0.1), 1)
 
-    ranks = list(range(1, min(NEIGHBOURS + 1, count) + 1))
+    ranks = list(range(1, min(N_BESIDE + 1, count) + 1))
     nearest = np.transpose(KDTree(centres).query(centres, ranks)[1])[1:]
     for rows in nearest:
         repeats = (abs((axes[rows] * axes).sum(1)) > least) & (abs(logs[rows] - logs) < EQUAL)

@@ -35,7 +35,7 @@ def widen(refiner: Refiner, one: Placement) -> Placement:
         return one
     linear = "projective" if job.scene.dims == 2 and not job.sky else "affine"
     best, name = one, ""
-    for model in (linear, "smooth")[given == linear : 2 - plain]:
+    for model in [linear] * (given != linear) + ["smooth"] * (not plain):
         other = regrown(refiner.free(model, plain), best, job.segments)
         if other and other.evidence > best.evidence + DECISIVE:
             best, name = other, model

@@ -1,6 +1,7 @@
 """Whole networks: relaxation from the likeness of nodes, and again from the parts that fit best."""
 
 import math
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -46,12 +47,12 @@ class Aligner:
 
     def align(self, start: Ints, view: View = FIRST_VIEW, shunned: Ints | None = None) -> Alignment:
         """The best that is reached from the pairs in `start`, believing none in `shunned`."""
-        self.shunned = np.full(len(start), -1) if shunned is None else shunned
-        profiles = self.likeness.profiles(view)
-        best = self._relaxed(start, profiles, None)
+        shunned = np.full(len(start), -1) if shunned is None else shunned
+        relaxed = partial(self._relaxed, self.likeness.profiles(view), shunned)
+        best = relaxed(start, None)
         if self.query.whole and start is self.query.known and len(self.query.known_nodes):
             # Beliefs that spread from a few known pairs may go astray where likeness would not.
-            best = self._merged(best, self._relaxed(start, profiles, None, spreading=False))
+            best = self._merged(best, relaxed(start, None, spreading=False))
         for turn in range(MAX_RESTARTS):
             fit, belief = best
             if self.query.budget.exhausted or not fit.n_pairs:
@@ -62,7 +63,7 @@ class Aligner:
                 break
             # Sure pairs draw a misplaced module back; the core alone frees parts that are shifted.
             start = core if turn % 2 else np.where(belief > SURE, fit.assignment, -1)
-            best = self._merged(best, self._relaxed(start, profiles, fit))
+            best = self._merged(best, relaxed(start, fit))
             if best[0].evidence - fit.evidence < PROGRESS * abs(fit.evidence) and turn:
                 break
         return best
@@ -73,8 +74,9 @@ class Aligner:
 
     def _relaxed(
         self,
-        start: Ints,
         profiles: tuple[Floats, Floats],
+        shunned: Ints,
+        start: Ints,
         earlier: GraphFit | None,
         spreading: bool = True,
     ) -> Alignment:
@@ -82,7 +84,7 @@ class Aligner:
         if earlier:  # wrong pairs are near misses, so the noise that it shows is not too small
             noise = np.where(self.scorer.numeric, earlier.noise, noise)
             weights = self.scorer.weights(noise, HOPE)
-        beliefs = self._beliefs(start)
+        beliefs = self._beliefs(start, shunned)
         early = self._relax(beliefs, weights, profiles, spreading)
         rounded = _rounded(beliefs)
         fit = self.local.settle(rounded, beliefs.mass.max(axis=1) < 0.99, noise, weights)
@@ -101,7 +103,7 @@ class Aligner:
         is_better = np.bincount(owners, kept[1] - kept[0], count) > 0
         return self.local.better(fit, np.where(is_better[parts], theirs, ours))
 
-    def _beliefs(self, start: Ints) -> Beliefs:
+    def _beliefs(self, start: Ints, shunned: Ints) -> Beliefs:
         known, n_template, n_scene = self.query.known, len(start), self.query.n_scene
         partners = np.full((n_template, WIDTH), -1)
         partners[:, 0] = np.where(known < 0, start, known)
@@ -112,7 +114,7 @@ class Aligner:
             partners=partners,
             mass=(partners >= 0).astype(float),
             stale=np.where(known < 0, 1, -1),
-            shunned=self.shunned,
+            shunned=shunned,
             prices=np.zeros(n_scene),
             totals=np.zeros(n_scene),
             touched=np.empty(n_scene + 1, np.int64),

@@ -132,17 +132,16 @@ class GraphMatcher:
 
     def _network_rivals(self, best: GraphFit, effort: int) -> tuple[list[Stream], bool]:
         """Their streams, and whether the network repeats itself, so that growth is worth a try."""
-        is_tight = (2 * best.noise < self.scorer.spread)[self.scorer.numeric]
-        tells_apart = bool(is_tight.any() or not is_tight.size)  # unless the numbers hardly fit
-        is_regular = self.aligner.likeness.is_regular(with_attributes=tells_apart)
+        tells = (2 * best.noise < self.scorer.spread)[self.scorer.numeric]  # numbers that fit well
+        is_regular = self.aligner.likeness.is_regular(bool(tells.any() or not tells.size))
         streams: list[Stream] = []
         if best.miss > NO_DECOYS or is_regular or not self.beliefs:
             streams.append(Task(1.0, 0.5, 1.0, 2, run=partial(self._decoys, best)))
-        if effort or (is_tight.any() and not is_regular):
-            return streams, is_regular
-        if may_be_symmetric(union := union_of(self.query, best.assignment)):
-            streams.append(Task(1.0, 0.9, 1.0, 1, run=partial(self._symmetric, best, union)))
-            return streams, True
+        if not effort and (is_regular or not tells.any()):
+            union = union_of(self.query, best.assignment)
+            if may_be_symmetric(union):
+                streams.append(Task(1.0, 0.9, 1.0, 1, run=partial(self._symmetric, best, union)))
+                return streams, True
         return streams, is_regular
 
     def draw(self, stream: Stream, pool: Pool) -> Iterator[Placement]:
@@ -185,7 +184,7 @@ class GraphMatcher:
 
     def _symmetric(self, best: GraphFit, union: Adjacency, _: int) -> Iterator[GraphFit]:
         for moved in automorphisms(self.query, union):
-            if 2 * np.count_nonzero(best.assignment[moved] != best.assignment) > best.n_pairs:
+            if _is_apart(best.assignment[moved], best):
                 yield self.scorer.refit(self.local.weighed(best, best.assignment[moved]))
 
     def _decoys(self, best: GraphFit, number: int) -> Iterator[GraphFit]:
@@ -196,10 +195,10 @@ class GraphMatcher:
             budget, view = self.query.budget, self.aligner.likeness.blurred()
             with budget.at_most(budget.work / 2 + SLICE):  # a relaxation that fails is slow
                 fit, belief = self.aligner.align(self.query.known, view, best.assignment)
-            is_apart = 2 * np.count_nonzero(fit.assignment != best.assignment) > best.n_pairs
+            is_apart = _is_apart(fit.assignment, best)
             if is_apart:  # or else it came back to the best, in which it was not free to believe
                 self.beliefs[fit.assignment.tobytes()] = belief
-            self.has_look_alike = bool(is_apart) and fit.evidence > best.evidence / 2 - DOUBTFUL
+            self.has_look_alike = is_apart and fit.evidence > best.evidence / 2 - DOUBTFUL
             yield fit
 
     def _grown(self, stream: Growths, pool: Pool) -> Iterator[GraphFit]:
@@ -264,6 +263,11 @@ class GraphMatcher:
 def _is_large(query: Query) -> bool:
     """Whether the structure as a whole says more than a few nodes' numbers."""
     return query.n_template > SMALL or all(one.is_label for one in query.index.null.columns)
+
+
+def _is_apart(assignment: Ints, best: GraphFit) -> bool:
+    """Whether it moves most of the best's nodes."""
+    return bool(2 * np.count_nonzero(assignment != best.assignment) > best.n_pairs)
 
 
 def _is_new(seed: Ints, pool: Pool) -> bool:
